@@ -302,6 +302,7 @@ def test_explain_does_not_connect(geosieve):
         ("SELECT id FROM SOURCE", "lateness = 'soon'", "lateness takes a duration"),
         ("SELECT id FROM SOURCE", "delimiter = ';'", "needs format = 'csv'"),
         ("SELECT id FROM SOURCE", "example = '{'", "the example must be a record"),
+        ("SELECT id FROM SOURCE", "format = 'csv', example = ' '", "is blank"),
         ("SELECT nme FROM SOURCE", "format = 'csv', example = 'id,name'", "name"),
         ("SELECT * FROM SOURCE WHERE count(*) > 1", "", "WHERE"),
         ("SELECT * FROM SOURCE TABLESAMPLE GEOHASH (200 PERCENT)", "", "at most 100"),

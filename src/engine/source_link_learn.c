@@ -21,6 +21,10 @@ static bool probe(gs_source *source, const gs_receiver *receiver, gs_text exampl
     GS_TRY(is_listed && (source->parts[0].input = gs_supply_example(&supply, source->arena)) &&
            gs_source_probe(source, context));
     gs_source_close_input(&source->parts[0]);
+    if (!source->parts[0].layout.format)
+        return gs_invalid(&context->error, NULL,
+                          "the example of %s is blank, so it tells no columns",
+                          source->parts[0].name);
     source->facts.is_known_whole = gs_assembler_of(format);
     source->is_barren = !example.size;
     source->sampled_records *= example.size > 0;
