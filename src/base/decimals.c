@@ -78,7 +78,21 @@ static const double powers[25] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
 typedef struct {
     uint64_t size; /* 0 if it is not of this kind */
     uint64_t used, expected, leeway, sign;
+    double coarse, fine, margin; /* see with_scales() */
 } opening;
+
+/* Such a number is whole + high / 1e8 + low / 1e16, and below 2^bits. 1e-8 is cut into a coarse
+ * part, so short that whole + high * coarse is exact, and a fine one. What that leaves is under
+ * 2^(bits - 26), and three roundings and two rounded factors put it out by under 2^(bits - 78). */
+static opening with_scales(opening like, size_t whole_digits) {
+    const double rest_of_scale = -0x1.03023df2d4c94p-82; /* what the double 1e-8 lacks */
+    size_t bits = (10 * whole_digits + 2) / 3;
+    double half = (double)(UINT64_C(1) << (bits - 1));
+    like.coarse = (1e-8 + half) - half;
+    like.fine = (1e-8 - like.coarse) + rest_of_scale;
+    like.margin = half * 0x1p-76;
+    return like;
+}
 
 static opening opening_of(const char *at, size_t size) {
     const uint64_t ones = UINT64_MAX / 255, point = UINT64_C(0xff) << 56;
@@ -92,7 +106,8 @@ static opening opening_of(const char *at, size_t size) {
     uint64_t used = UINT64_MAX << 8 * (7 - place), digits = used << 8 * is_negative & ~point;
     uint64_t expected =
         ('.' * ones & point) | ('0' * ones & digits) | ('-' * ones & used & ~digits & ~point);
-    return (opening){place + 1, used, expected, 9 * ones & digits, (uint64_t)is_negative << 63};
+    opening like = {place + 1, used, expected, 9 * ones & digits, .sign = (uint64_t)is_negative << 63};
+    return with_scales(like, place - is_negative);
 }
 
 #define LANES 4

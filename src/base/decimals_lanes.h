@@ -54,12 +54,29 @@ TARGET GS_INLINE unsigned NAMED(lane_bits)(longs mask) {
 #endif
 }
 
-/* Eight digits, one to a byte, as a number. */
-TARGET GS_INLINE reals NAMED(value_of)(words digits) {
-    words twos = APPLY(maddubs_epi16, digits, SPREAD(UINT64_C(0x010a010a010a010a)));
-    words fours = APPLY(madd_epi16, twos, SPREAD(UINT64_C(0x0001006400010064)));
-    words eights = APPLY(mul_epu32, fours, SPREAD(10000)) + (fours >> 32);
+TARGET GS_INLINE bool NAMED(is_zero)(words all) {
+#if LANES == 4
+    return _mm256_testz_si256((__m256i)all, (__m256i)all);
+#else
+    return !_mm512_test_epi64_mask((__m512i)all, (__m512i)all);
+#endif
+}
+
+/* Eight digits, one to a byte, as a number; or the first seven, if not `has_last`. */
+TARGET GS_INLINE reals NAMED(value_of_digits)(words digits, bool has_last) {
+    uint64_t of_ones = has_last ? UINT64_C(0x010a010a010a010a) : UINT64_C(0x0001010a010a010a);
+    uint64_t of_twos = has_last ? UINT64_C(0x0001006400010064) : UINT64_C(0x0001000a00010064);
+    words fours = APPLY(madd_epi16, APPLY(maddubs_epi16, digits, SPREAD(of_ones)), SPREAD(of_twos));
+    words eights = APPLY(mul_epu32, fours, SPREAD(has_last ? 10000 : 1000)) + (fours >> 32);
+#if LANES == 4
     return (reals)(eights | UINT64_C(0x4330000000000000)) - 0x1p52;
+#else
+    return _mm512_cvtepi64_pd((__m512i)eights);
+#endif
+}
+
+TARGET GS_INLINE reals NAMED(value_of)(words digits) {
+    return NAMED(value_of_digits)(digits, true);
 }
 
 TARGET GS_INLINE reals NAMED(power_of_ten)(words exponents) {
@@ -177,8 +194,8 @@ TARGET GS_INLINE unsigned NAMED(scale)(const NAMED(cleaned) * in, double *values
     return NAMED(lane_bits)(unsure);
 }
 
-/* The first word ends in the point, which counts as a zero, and the other two are the decimals.
- * False unless every lane has the opening, and is settled. */
+/* The first word ends in the point, and the other two are the decimals. False unless every lane has
+ * the opening, and rounds alike at both ends of the margin. */
 TARGET GS_INLINE bool NAMED(parse_alike)(const char *text, const uint32_t *starts,
                                          const uint32_t *ends, opening like, double *values) {
     const words zeros = SPREAD(UINT64_C(0x3030303030303030));
@@ -192,13 +209,14 @@ TARGET GS_INLINE bool NAMED(parse_alike)(const char *text, const uint32_t *start
         APPLY(subs_epu8, whole, SPREAD(like.leeway)) |
         APPLY(subs_epu8, APPLY(max_epu8, high, low), SPREAD(UINT64_C(0x0909090909090909))) |
         APPLY(subs_epu8, decimals, SPREAD(MOST_IN_PART));
-    longs unsure = (longs)wrong;
-    reals result = NAMED(divide)(
-        SIMD(fmadd_pd)(NAMED(value_of)(whole), (reals){0} + 1e7, NAMED(value_of)(high)),
-        NAMED(value_of)(low), (reals){0} + 1e16, &unsure);
-    result = (reals)((words)result | like.sign);
+    const reals none = {0}, fine = none + like.fine, tiny = none + 1e-16;
+    reals upper = NAMED(value_of)(high), lower = NAMED(value_of)(low);
+    reals exact = SIMD(fmadd_pd)(upper, none + like.coarse, NAMED(value_of_digits)(whole, false));
+    reals most = exact + SIMD(fmadd_pd)(upper, fine, SIMD(fmadd_pd)(lower, tiny, none + like.margin));
+    reals least = exact + SIMD(fmadd_pd)(upper, fine, SIMD(fmadd_pd)(lower, tiny, none - like.margin));
+    words result = (words)most | like.sign;
     memcpy(values, &result, sizeof result);
-    return !NAMED(lane_bits)(unsure != 0);
+    return NAMED(is_zero)(wrong | ((words)most ^ (words)least));
 }
 
 /* Returns a bit for each of the vectors that is still to do. */

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/serial.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -134,6 +135,32 @@ static void numbers_that_begin_alike_are_read_right_or_left(void **state) {
     }
 }
 
+static uint64_t shared_whole;
+
+/* A tie's fraction is odd / 2^bits, and 10^16 times that is 5^16 * odd / 2^(bits - 16). So the odd
+ * numbers whose product with 5^16 leaves a small remainder are as near as 16 decimals come. */
+static void spell_nearest_tie(gs_buffer *out, uint64_t random) {
+    const uint64_t fives = UINT64_C(152587890625);
+    uint64_t inverse = 1;
+    while (inverse * fives != 1)
+        inverse *= 2 - inverse * fives;
+    int shift = 53 - ilogb((double)shared_whole) - 16;
+    uint64_t remainder = (random >> 16 & 0xfff) >> (random >> 32) % 12 | 1;
+    uint64_t odd = ((random >> 63 ? -remainder : remainder) * inverse & ((UINT64_C(1) << shift) - 1)) |
+                   (random & 0xffff) << shift;
+    uint64_t decimals = (uint64_t)((((__uint128_t)odd * fives >> (shift - 1)) + 1) >> 1);
+    gs_buffer_printf(out, "%" PRIu64 ".%016" PRIu64, shared_whole, decimals);
+}
+
+static void the_nearest_ties_are_never_rounded_the_wrong_way(void **state) {
+    (void)state;
+    static const uint64_t wholes[] = {1, 9, 10, 73, 99, 100, 999, 1000, 9999, 99999, 999999};
+    for (size_t i = 0; i < GS_COUNT(wholes); i++) {
+        shared_whole = wholes[i];
+        assert_in_range(check(spell_nearest_tie), 1, COUNT);
+    }
+}
+
 static void coordinates_of_17_digits_stay_on_the_fast_path(void **state) {
     (void)state;
     assert_in_range(check(spell_coordinate), 0, COUNT / 100);
@@ -172,6 +199,7 @@ int main(void) {
         cmocka_unit_test(any_digits_are_read_right_or_left),
         cmocka_unit_test(numbers_that_begin_alike_are_read_right_or_left),
         cmocka_unit_test(ties_are_never_rounded_the_wrong_way),
+        cmocka_unit_test(the_nearest_ties_are_never_rounded_the_wrong_way),
         cmocka_unit_test(text_that_is_no_decimal_is_left),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
