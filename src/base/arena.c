@@ -16,6 +16,9 @@ enum { GUARD_BYTES = 0 };
 
 enum { SMALLEST_BLOCK = 1024, USUAL_BLOCK = 256 * 1024, ALWAYS_RECYCLED = 16 << 20 };
 
+/* Long arrays begin on a cache line, so that no vector of them straddles two. */
+enum { CACHE_LINE = 64, LEAST_ALIGNED = 1024 };
+
 struct gs_arena_block {
     gs_arena_block *next;
     size_t size;
@@ -60,10 +63,12 @@ void *gs_arena_alloc(gs_arena *arena, size_t count, size_t size) {
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return NULL;
     size_t taken = (bytes + GUARD_BYTES + 15) & ~(size_t)15;
-    if (!arena->blocks || taken > arena->blocks->size - arena->used)
-        GS_TRY(add_block(arena, taken));
+    size_t leeway = taken < LEAST_ALIGNED ? 0 : CACHE_LINE - 16;
+    if (!arena->blocks || taken + leeway > arena->blocks->size - arena->used)
+        GS_TRY(add_block(arena, taken + leeway));
     char *memory = arena->blocks->data + arena->used;
-    arena->used += taken;
+    memory += -(uintptr_t)memory & leeway;
+    arena->used = (size_t)(memory - arena->blocks->data) + taken;
     ASAN_UNPOISON_MEMORY_REGION(memory, bytes);
     return memory;
 }
