@@ -106,7 +106,8 @@ static opening opening_of(const char *at, size_t size) {
     uint64_t used = UINT64_MAX << 8 * (7 - place), digits = used << 8 * is_negative & ~point;
     uint64_t expected =
         ('.' * ones & point) | ('0' * ones & digits) | ('-' * ones & used & ~digits & ~point);
-    opening like = {place + 1, used, expected, 9 * ones & digits, .sign = (uint64_t)is_negative << 63};
+    opening like = {place + 1, used, expected, 9 * ones & digits,
+                    .sign = (uint64_t)is_negative << 63};
     return with_scales(like, place - is_negative);
 }
 

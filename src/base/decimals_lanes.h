@@ -212,8 +212,10 @@ TARGET GS_INLINE bool NAMED(parse_alike)(const char *text, const uint32_t *start
     const reals none = {0}, fine = none + like.fine, tiny = none + 1e-16;
     reals upper = NAMED(value_of)(high), lower = NAMED(value_of)(low);
     reals exact = SIMD(fmadd_pd)(upper, none + like.coarse, NAMED(value_of_digits)(whole, false));
-    reals most = exact + SIMD(fmadd_pd)(upper, fine, SIMD(fmadd_pd)(lower, tiny, none + like.margin));
-    reals least = exact + SIMD(fmadd_pd)(upper, fine, SIMD(fmadd_pd)(lower, tiny, none - like.margin));
+    reals most =
+        exact + SIMD(fmadd_pd)(upper, fine, SIMD(fmadd_pd)(lower, tiny, none + like.margin));
+    reals least =
+        exact + SIMD(fmadd_pd)(upper, fine, SIMD(fmadd_pd)(lower, tiny, none - like.margin));
     words result = (words)most | like.sign;
     memcpy(values, &result, sizeof result);
     return NAMED(is_zero)(wrong | ((words)most ^ (words)least));

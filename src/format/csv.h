@@ -23,7 +23,7 @@ typedef struct {
 } gs_csv_dialect;
 
 /* What gs_chunk.index holds. Field k of record r lies between separators firsts[r] + k and the
- * next. */
+ * next, unless the index is narrow: see csv_narrow.h. */
 enum { GS_CSV_SEPARATORS, GS_CSV_LINE_ENDS, GS_CSV_FIRSTS, GS_CSV_STARTS, GS_CSV_ENDS };
 
 bool gs_csv_open(gs_opening *opening);

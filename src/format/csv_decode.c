@@ -2,7 +2,7 @@
 #include "base/decimals.h"
 #include "base/number.h"
 #include "format/cell.h"
-#include "format/csv.h"
+#include "format/csv_narrow.h"
 
 #include <math.h>
 
@@ -82,7 +82,9 @@ static bool find_fields(decoder *work, size_t position) {
     GS_TRY(starts && ends);
     const uint32_t *separators = (const uint32_t *)chunk->index[GS_CSV_SEPARATORS].data + position;
     const uint32_t *firsts = (const uint32_t *)chunk->index[GS_CSV_FIRSTS].data;
-    if (rows)
+    if (chunk->is_narrow)
+        gs_csv_narrow_find(work->dialect, chunk, work->decoding, position, starts, ends);
+    else if (rows)
         find_bounds(separators, firsts, rows, count, starts, ends);
     else
         find_bounds(separators, firsts, NULL, count, starts, ends);

@@ -1,4 +1,5 @@
 /* Cuts CSV into records and checks that each has the header's fields. */
+#include "format/csv_narrow.h"
 #include "format/csv_totals.h"
 #include "format/messages.h"
 
@@ -126,13 +127,6 @@ static bool judge(framer *work, size_t first, size_t fields, bool *is_record) {
                              fields > wanted ? explain_excess(work->dialect, text) : "");
 }
 
-/* Whether a line with an odd first byte may be empty, the header again, or totals. */
-GS_INLINE bool needs_judging(const gs_csv_dialect *dialect, const char *line, size_t size) {
-    size_t mark = *line == '\xef' ? 3 : 0;
-    return size <= dialect->header.count || size - mark - dialect->header_line.size <= 1 ||
-           gs_csv_may_be_totals(dialect, line);
-}
-
 /* Takes lines from `line` on, of the first `count`, for as long as they are plainly records, and
  * returns the first that is not. `base` is the scan's first separator. */
 __attribute__((noinline)) static size_t take_plain_lines(const framer *work, size_t base,
@@ -154,7 +148,7 @@ __attribute__((noinline)) static size_t take_plain_lines(const framer *work, siz
         if (last - first != wanted)
             break;
         if (GS_UNLIKELY(dialect->leads[(uint8_t)data[start]] & GS_LEAD_ODD) &&
-            needs_judging(dialect, data + start, end - start))
+            gs_csv_needs_judging(dialect, data + start, end - start))
             break;
         firsts[i] = (uint32_t)base + first;
         starts[i] = start;
@@ -218,7 +212,7 @@ __attribute__((noinline)) static bool take_even_lines(const framer *work, size_t
         uint32_t end = ends[i] = separators[(i + 1) * wanted];
         if (GS_UNLIKELY(data[end] != newline) ||
             (GS_UNLIKELY(dialect->leads[(uint8_t)data[start]] & GS_LEAD_ODD) &&
-             needs_judging(dialect, data + start, end - start)))
+             gs_csv_needs_judging(dialect, data + start, end - start)))
             return false;
         start = end + 1;
     }
@@ -268,7 +262,7 @@ static bool begin(framer *work) {
     GS_TRY(gs_csv_scan_prepare(work->dialect, chunk, &work->scan));
     size_t most_records = chunk->size / work->dialect->header.count + 2;
     chunk->count = chunk->lines = 0;
-    chunk->has_quotes = false;
+    chunk->has_quotes = chunk->is_narrow = false;
     return (work->firsts = index_room(chunk, GS_CSV_FIRSTS, most_records)) &&
            (chunk->starts = index_room(chunk, GS_CSV_STARTS, most_records)) &&
            (chunk->ends = index_room(chunk, GS_CSV_ENDS, most_records));
@@ -292,9 +286,22 @@ static bool take_all(framer *work) {
     return true;
 }
 
+/* Chunks that follow one that does not suit are likely not to, and each try may cost a scan. */
+static bool take_narrow(const framer *work) {
+    enum { SPARED_CHUNKS = 15 };
+    gs_chunk *chunk = work->chunk;
+    if (chunk->narrow_wait) {
+        chunk->narrow_wait--;
+        return false;
+    }
+    chunk->is_narrow = gs_csv_narrow_frame(work->dialect, &work->scan, chunk);
+    chunk->narrow_wait = chunk->is_narrow ? 0 : SPARED_CHUNKS;
+    return chunk->is_narrow;
+}
+
 bool gs_csv_frame(const gs_layout *layout, gs_chunk *chunk, gs_context *context) {
     framer work = {layout->detail, chunk, .context = context};
-    GS_TRY(begin(&work) && take_all(&work));
+    GS_TRY(begin(&work) && (take_narrow(&work) || take_all(&work)));
     chunk->next = GS_MIN(chunk->next, chunk->size);
     if (chunk->has_quotes)
         chunk->lines =

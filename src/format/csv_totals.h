@@ -25,6 +25,13 @@ static inline bool gs_csv_may_be_totals(const gs_csv_dialect *dialect, const cha
            leads[at[0]] & leads[at[1]] >> 1 & leads[at[2]] >> 2 & GS_LEAD_LABEL;
 }
 
+/* Whether a line with an odd first byte may be empty, the header again, or totals. */
+GS_INLINE bool gs_csv_needs_judging(const gs_csv_dialect *dialect, const char *line, size_t size) {
+    size_t mark = *line == '\xef' ? 3 : 0;
+    return size <= dialect->header.count || size - mark - dialect->header_line.size <= 1 ||
+           gs_csv_may_be_totals(dialect, line);
+}
+
 /* For a line with the header's fields, which lie between these separators. */
 bool gs_csv_totals_judge(const gs_csv_dialect *dialect, const char *data,
                          const uint32_t *separators, gs_text line, bool *is_record,

@@ -28,8 +28,11 @@ typedef struct gs_chunk {
     /* The format's own, kept from use to use. */
     gs_buffer index[5];
     gs_json_checker *checker;
-    bool has_quotes;
-    bool was_ragged; /* its last use had odd lines: a hint that only bears on speed */
+    bool has_quotes, is_narrow;
+    /* Hints that only bear on speed: its last use had odd lines, and how many more uses pass before
+     * a narrow index is tried again. */
+    bool was_ragged;
+    uint8_t narrow_wait;
     /* With an assembler: lines of no use, and records that took the time of an earlier one. */
     size_t skipped, untimed;
     bool goes_by_arrival;         /* its source has had records, but no time */

@@ -146,8 +146,9 @@ static void spell_nearest_tie(gs_buffer *out, uint64_t random) {
         inverse *= 2 - inverse * fives;
     int shift = 53 - ilogb((double)shared_whole) - 16;
     uint64_t remainder = (random >> 16 & 0xfff) >> (random >> 32) % 12 | 1;
-    uint64_t odd = ((random >> 63 ? -remainder : remainder) * inverse & ((UINT64_C(1) << shift) - 1)) |
-                   (random & 0xffff) << shift;
+    uint64_t odd =
+        ((random >> 63 ? -remainder : remainder) * inverse & ((UINT64_C(1) << shift) - 1)) |
+        (random & 0xffff) << shift;
     uint64_t decimals = (uint64_t)((((__uint128_t)odd * fives >> (shift - 1)) + 1) >> 1);
     gs_buffer_printf(out, "%" PRIu64 ".%016" PRIu64, shared_whole, decimals);
 }
