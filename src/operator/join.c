@@ -115,18 +115,18 @@ bool gs_join_find_partners(const gs_batch *batch, int column, gs_partners *out, 
     if (maker->fill != fill || column < (int)joined->join->node.input->schema.count)
         return true;
     gs_request request = {.count = batch->count};
-    for (; batch != maker; batch = batch->parent)
-        GS_TRY(gs_request_through(&request, batch->rows, arena));
-    GS_TRY(gs_request_through(&request, joined->rows.table_rows, arena));
+    GS_TRY((batch == maker || (request.rows = gs_batch_trace(batch, maker, arena))) &&
+           gs_request_through(&request, joined->rows.table_rows, arena));
     *out = (gs_partners){request.rows, gs_hash_pair((uintptr_t)joined->join, joined->version)};
     return true;
 }
 
-static pairs *new_pairs(const joiner *self, size_t capacity, gs_arena *arena) {
+/* Its rows are still to be given their room. */
+static pairs *new_pairs(const joiner *self, gs_arena *arena) {
     pairs *made = GS_NEW(arena, pairs);
-    GS_TRY(made);
-    *made = (pairs){self, self->join->table, .version = self->version};
-    return gs_row_pairs_init(&made->rows, capacity, arena) ? made : NULL;
+    if (made)
+        *made = (pairs){self, self->join->table, .version = self->version};
+    return made;
 }
 
 static gs_batch *batch_of(const pairs *joined, gs_batch *stream, gs_context *context) {
@@ -145,8 +145,8 @@ static const pairs *settle(const pairs *tried, gs_batch *stream, size_t from, si
         GS_TRY(batch &&
                (passed.rows = gs_expr_select(join->terms.residual, batch, context, &passed.count)));
     }
-    pairs *kept = new_pairs(tried->join, passed.count + to - from, context->arena);
-    GS_TRY(kept);
+    pairs *kept = new_pairs(tried->join, context->arena);
+    GS_TRY(kept && gs_row_pairs_init(&kept->rows, passed.count + to - from, context->arena));
     for (size_t row = from, i = 0; row < to; row++) {
         size_t before = kept->rows.count;
         for (; i < passed.count && tried->rows.stream_rows[gs_request_row(passed, i)] == row; i++)
@@ -181,7 +181,7 @@ static gs_batch *filtered(const pairs *kept, gs_batch *stream, gs_context *conte
 
 static bool join_slice(joiner *self, gs_batch *batch, gs_candidates *found, size_t from, size_t *to,
                        gs_task *task) {
-    pairs *tried = new_pairs(self, 0, task->context.arena);
+    pairs *tried = new_pairs(self, task->context.arena);
     GS_TRY(tried &&
            gs_candidates_slice(found, &self->index, from, to, &tried->rows, &task->context));
     tried->stream_shapes = found->shapes.shapes;
@@ -224,8 +224,8 @@ static bool emit_unmatched(joiner *self, gs_task *task) {
     size_t count = self->matched ? self->join->table->rows.count : 0;
     for (size_t row = 0; row < count && !gs_node_is_sated(&self->node);) {
         gs_slice slice = gs_slice_begin(task);
-        pairs *alone = new_pairs(self, EMITTED_AT_ONCE, context->arena);
-        GS_TRY(alone);
+        pairs *alone = new_pairs(self, context->arena);
+        GS_TRY(alone && gs_row_pairs_init(&alone->rows, EMITTED_AT_ONCE, context->arena));
         for (; row < count && alone->rows.count < EMITTED_AT_ONCE; row++)
             if (!atomic_exchange(&self->matched[row], 1))
                 gs_row_pairs_add(&alone->rows, 0, (uint32_t)row);
