@@ -77,6 +77,19 @@ def test_inputs_without_a_time_come_one_after_another(geosieve):
     check_every_way(geosieve, sql, [{"x": i} for i in range(1400)], read=900)
 
 
+def test_many_inputs_that_end_at_different_times_merge_by_time(geosieve):
+    made = [make_stream(i, 5 + 7 * (i * 5 % 11), first_id=1000 * i) for i in range(11)]
+    for i, rows in enumerate(made):
+        geosieve.write(f"{i}.ndjson", as_lines(rows))
+    turns = [
+        (max(row["s"], watermark), row["id"])
+        for rows in made
+        for row, watermark in with_watermarks(rows, 0)
+    ]
+    sql = " UNION ALL ".join(f"SELECT id FROM {source(f'{i}.ndjson', 0)}" for i in range(11))
+    check_every_way(geosieve, sql, [{"id": id} for _, id in sorted(turns)])
+
+
 def test_a_union_goes_on_from_a_snapshot(geosieve, streams):
     sql = f"CREATE STREAM s AS {union(5)}; CREATE SINK o FROM s TO 'out.ndjson'"
     check_restores(geosieve, sql, every=9)

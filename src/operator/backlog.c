@@ -212,13 +212,19 @@ gs_batch *gs_backlog_take(gs_backlog *backlog, gs_turn until, size_t most, gs_co
     return take(backlog, until, most, false, context);
 }
 
+static bool has_due(const gs_backlog *backlog, gs_turn until) {
+    const entry last = {until.time_us, until.lane, GS_NO_ROW};
+    return (backlog->heap.size && precedes(*entries(&backlog->heap), last)) ||
+           (backlog->taken < count_of(&backlog->queue) &&
+            precedes(entries(&backlog->queue)[backlog->taken], last));
+}
+
+/* A slice ends with weighing all state, which is too much for each event of each input. */
 bool gs_backlog_release(gs_backlog *backlog, gs_turn until, gs_node *node, gs_task *task) {
-    for (size_t count = EMITTED_AT_ONCE; count == EMITTED_AT_ONCE && !gs_node_is_sated(node);) {
+    while (has_due(backlog, until) && !gs_node_is_sated(node)) {
         gs_slice slice = gs_slice_begin(task);
         gs_batch *batch = take(backlog, until, EMITTED_AT_ONCE, true, &task->context);
-        GS_TRY(gs_emit(node, batch, task));
-        count = batch->count;
-        GS_TRY(gs_slice_end(task, slice));
+        GS_TRY(gs_emit(node, batch, task) && gs_slice_end(task, slice));
     }
     return true;
 }

@@ -17,7 +17,12 @@ typedef struct {
 struct uniter {
     gs_node node;
     gs_node **ports;
-    size_t count;
+    size_t count, open_count;
+    /* A tournament among the ports that are waited for: place i has the slower of those at 2i and
+     * 2i + 1, or NULL, and from `count` on come the ports themselves. */
+    port **slower;
+    int64_t furthest_us; /* the highest watermark of any port */
+    int64_t demanded_us; /* the lowest, when all demands were last set */
     int time_column;
     bool is_live, merges;
     bool is_waking; /* its idle inputs, whose events must not move it on meanwhile */
@@ -42,25 +47,58 @@ static void explain(const gs_node *node, gs_buffer *out) {
                                                          : "merged by event_time");
 }
 
-/* The input that all others wait for; NULL if every one has ended or is idle. */
-static const port *slowest(const uniter *self) {
-    const port *found = NULL;
-    for (size_t i = 0; i < self->count; i++) {
-        const port *one = port_at(self, i);
-        if (!one->has_ended && !one->is_idle && (!found || one->watermark_us < found->watermark_us))
-            found = one;
-    }
-    return found;
+static port *slower_of(port *a, port *b) {
+    if (!a || !b)
+        return a ? a : b;
+    if (a->watermark_us != b->watermark_us)
+        return a->watermark_us < b->watermark_us ? a : b;
+    return a->number < b->number ? a : b;
 }
 
-static void set_demands(uniter *self) {
+/* After any change to the port's watermark, idleness or end. */
+static void rank(uniter *self, port *changed) {
+    size_t place = self->count + changed->number;
+    self->slower[place] = changed->has_ended || changed->is_idle ? NULL : changed;
+    while (place /= 2)
+        self->slower[place] = slower_of(self->slower[2 * place], self->slower[2 * place + 1]);
+    self->furthest_us = GS_MAX(self->furthest_us, changed->watermark_us);
+}
+
+/* The input that all others wait for; NULL if every one has ended or is idle. */
+static port *slowest(const uniter *self) {
+    return self->slower[1];
+}
+
+static void set_demand(const uniter *self, port *one) {
     const port *awaited = slowest(self);
-    for (size_t i = 0; awaited && !self->is_live && i < self->count; i++) {
-        port *one = port_at(self, i);
-        bool is_ahead = one->watermark_us > awaited->watermark_us ||
-                        (self->merges && self->time_column == GS_NO_COLUMN && one != awaited);
-        one->node.demand = is_ahead ? GS_AHEAD : GS_AWAITED;
+    bool is_ahead = one->watermark_us > awaited->watermark_us ||
+                    (self->merges && self->time_column == GS_NO_COLUMN && one != awaited);
+    one->node.demand = is_ahead ? GS_AHEAD : GS_AWAITED;
+}
+
+/* Until the lowest watermark moves, a change bears only on its own port and on the slowest. Without
+ * a port, all are set. */
+static void set_demands(uniter *self, port *changed) {
+    port *awaited = slowest(self);
+    if (!awaited || self->is_live)
+        return;
+    if (changed && awaited->watermark_us == self->demanded_us) {
+        set_demand(self, changed);
+        set_demand(self, awaited);
+        return;
     }
+    self->demanded_us = awaited->watermark_us;
+    for (size_t i = 0; i < self->count; i++)
+        set_demand(self, port_at(self, i));
+}
+
+static void rank_all(uniter *self) {
+    self->open_count = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        rank(self, port_at(self, i));
+        self->open_count += !port_at(self, i)->has_ended;
+    }
+    set_demands(self, NULL);
 }
 
 static bool start(gs_node *node, const gs_start *run) {
@@ -75,7 +113,7 @@ static bool start(gs_node *node, const gs_start *run) {
         if (merges_by_time)
             input->needed[self->time_column] = 1;
     }
-    set_demands(self);
+    rank_all(self);
     return gs_backlog_init(&self->backlog, node, run->arena);
 }
 
@@ -130,7 +168,10 @@ static bool commit(gs_node *node, void *deferred, gs_task *task) {
     uniter *self = (uniter *)node;
     gs_batch *batch = deferred;
     port *from = port_at(self, ((const port *)batch->owner)->number);
-    from->is_idle = false;
+    if (from->is_idle) {
+        from->is_idle = false;
+        rank(self, from);
+    }
     if (!self->merges)
         return gs_emit(node, batch, task);
     if (self->time_column != GS_NO_COLUMN)
@@ -158,18 +199,14 @@ static bool wake_idle_inputs(uniter *self, int64_t watermark_us, gs_task *task) 
 }
 
 /* When no input is awaited, time has come as far as any of them has seen it. */
-static bool move_on(uniter *self, gs_task *task) {
+static bool move_on(uniter *self, port *changed, gs_task *task) {
+    rank(self, changed);
     if (self->is_waking)
         return true;
     const port *awaited = slowest(self);
-    int64_t watermark_us = awaited ? awaited->watermark_us : INT64_MIN;
-    bool is_open = false, has_time = self->time_column != GS_NO_COLUMN;
-    for (size_t i = 0; i < self->count; i++) {
-        is_open |= !port_at(self, i)->has_ended;
-        if (!awaited)
-            watermark_us = GS_MAX(watermark_us, port_at(self, i)->watermark_us);
-    }
-    set_demands(self);
+    int64_t watermark_us = awaited ? awaited->watermark_us : self->furthest_us;
+    bool is_open = self->open_count, has_time = self->time_column != GS_NO_COLUMN;
+    set_demands(self, changed);
     gs_turn until =
         awaited ? (gs_turn){has_time ? watermark_us : 0, awaited->first_lane} : GS_LAST_TURN;
     /* One that does not merge has a backlog only if it did so before a restart. */
@@ -191,13 +228,14 @@ static bool control(gs_node *node, gs_event event, gs_task *task) {
             return true;
         from->watermark_us = event.time_us;
         from->is_idle = false;
-        return move_on(self, task);
+        return move_on(self, from, task);
     case GS_EVENT_IDLE:
         from->is_idle = true;
-        return move_on(self, task);
+        return move_on(self, from, task);
     case GS_EVENT_END:
+        self->open_count -= !from->has_ended;
         from->has_ended = true;
-        return move_on(self, task) &&
+        return move_on(self, from, task) &&
                (!self->is_live || !slowest(self) ||
                 gs_emit_event(&self->node, (gs_event){.kind = GS_EVENT_FLUSH}, task));
     case GS_EVENT_TICK:
@@ -233,7 +271,7 @@ static bool load(gs_node *node, gs_cursor *in, gs_context *context) {
         port_at(self, i)->last_turn_us = (int64_t)gs_load_word(in);
         port_at(self, i)->has_ended = gs_load_word(in);
     }
-    set_demands(self);
+    rank_all(self);
     return gs_backlog_load(&self->backlog, in);
 }
 
@@ -272,11 +310,12 @@ static const gs_operator union_operator = {
 gs_node *gs_union_new(gs_arena *arena, gs_node *const *inputs, size_t count, int time_column,
                       bool is_live) {
     uniter *self = gs_node_new(arena, sizeof *self, &union_operator, inputs[0], NULL);
-    GS_TRY(self && (self->ports = GS_ARRAY(arena, gs_node *, count)));
+    GS_TRY(self && (self->ports = GS_ARRAY(arena, gs_node *, count)) &&
+           (self->slower = GS_ZEROED(arena, port *, 2 * count)));
     self->count = count;
     self->time_column = time_column;
     self->is_live = is_live;
-    self->watermark_us = INT64_MIN;
+    self->watermark_us = self->furthest_us = INT64_MIN;
     self->node.paths = 0;
     for (size_t i = 0; i < count; i++) {
         port *added = gs_node_new(arena, sizeof *added, &port_operator, inputs[i], NULL);
