@@ -97,6 +97,29 @@ def test_paths_reach_into_objects_and_arrays(geosieve):
     assert rows == [{"p": 10, "q": "x", "r": None}] + [dict.fromkeys("pqr")] * 2
 
 
+def test_a_path_stays_within_each_value_that_it_enters(geosieve):
+    records = [
+        '{"r":{"a":{"x":1},"b":2}}',
+        '{"r":{"a":{},"b":{"b":3}}}',
+        '{"r":{"A":{"b":4},"a":{"B":5,"c":"}"} ,"b":6}}',
+        '{"r":{"A":{"b":[7] },"z":{"b":8}}}',
+        '{"r":{"a":{"b":[[9],10]},"c":[11]}}',
+        '{"r":{"a":{"b":[]},"c":[12,13]}}',
+        '{"r":{"a":"{\\"b\\":14}"}}',
+    ]
+    paths = "r.a.b AS b, r.a.b[2] AS second, r.a.b[-1] AS last, r.a.b[-2][1] AS inside"
+    rows = read(geosieve, "a.ndjson", "\n".join(records), paths)
+    assert [list(row.values()) for row in rows] == [
+        [None] * 4,
+        [None] * 4,
+        [5, None, None, None],
+        [[7], None, 7, None],
+        [[[9], 10], 10, 10, 9],
+        [[], None, None, None],
+        [None] * 4,
+    ]
+
+
 def test_a_field_that_first_appears_late_is_never_lost_in_silence(geosieve):
     geosieve.write("a.ndjson", lines([{"a": "x" * 500}] * 2500 + [{"a": "last", "late": 7}]))
     assert geosieve.rows("SELECT sum(late) AS s FROM 'a.ndjson'") == [{"s": 7}]

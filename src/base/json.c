@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include "base/json_path.h"
 #include "base/json_scan.h"
 #include "base/number.h"
 
@@ -47,21 +48,35 @@ gs_json_cursor gs_json_enter(gs_text container) {
     return (gs_json_cursor){container.data + 1, container.data + container.size - 1};
 }
 
-GS_INLINE bool next_item(gs_json_cursor *cursor, gs_text *value) {
-    const char *at = cursor->at, *end = cursor->end;
-    while (at != end && is_separator(*at))
+static bool is_closing(char c) {
+    return c == '}' || c == ']';
+}
+
+/* A cursor that `runs_on` goes beyond its container, whose bracket must therefore stop it. */
+GS_INLINE bool reach_item(gs_json_cursor *cursor, bool runs_on) {
+    const char *at = cursor->at;
+    while (at != cursor->end && is_separator(*at))
         at++;
-    GS_TRY(at != end);
-    const char *start = at;
+    cursor->at = at;
+    return at != cursor->end && !(runs_on && is_closing(*at));
+}
+
+GS_INLINE gs_text take_item(gs_json_cursor *cursor, bool runs_on) {
+    const char *start = cursor->at, *at = start, *end = cursor->end;
     if (*at == '"')
         at = skip_string(at, end);
     else if (*at == '{' || *at == '[')
         at = skip_container(at, end);
     else
-        while (at < end && *at != ',' && !gs_is_space(*at))
+        while (at < end && *at != ',' && !gs_is_space(*at) && !(runs_on && is_closing(*at)))
             at++;
     cursor->at = at;
-    *value = gs_text_between(start, at);
+    return gs_text_between(start, at);
+}
+
+GS_INLINE bool next_item(gs_json_cursor *cursor, gs_text *value) {
+    GS_TRY(reach_item(cursor, false));
+    *value = take_item(cursor, false);
     return true;
 }
 
@@ -109,19 +124,54 @@ gs_json_match gs_json_key_matches(gs_text key, gs_text name) {
     return match_key(key, name);
 }
 
-bool gs_json_member(gs_text object, gs_text name, gs_text *value) {
-    GS_TRY(gs_json_is(object, '{'));
-    gs_json_cursor cursor = gs_json_enter(object);
+static gs_json_cursor enter_rest(gs_text rest) {
+    return (gs_json_cursor){rest.data + 1, rest.data + rest.size};
+}
+
+bool gs_json_seek_member(gs_text *rest, gs_text name) {
+    GS_TRY(gs_json_is(*rest, '{'));
+    gs_json_cursor cursor = enter_rest(*rest);
     gs_json_match best = GS_JSON_OTHER;
-    for (gs_text key, member;
-         best != GS_JSON_SAME && next_item(&cursor, &key) && next_item(&cursor, &member);) {
-        gs_json_match match = match_key(key, name);
+    while (reach_item(&cursor, true)) {
+        gs_json_match match = match_key(take_item(&cursor, true), name);
+        if (!reach_item(&cursor, true))
+            break;
         if (match > best) {
-            *value = member;
+            *rest = gs_text_between(cursor.at, cursor.end);
             best = match;
         }
+        if (best == GS_JSON_SAME)
+            break;
+        take_item(&cursor, true);
     }
     return best != GS_JSON_OTHER;
+}
+
+bool gs_json_seek_element(gs_text *rest, int64_t index) {
+    GS_TRY(gs_json_is(*rest, '['));
+    gs_json_cursor cursor = enter_rest(*rest);
+    if (index < 0) {
+        for (index++; reach_item(&cursor, true); take_item(&cursor, true))
+            index++;
+        cursor = enter_rest(*rest);
+    }
+    for (; index > 0 && reach_item(&cursor, true); take_item(&cursor, true)) {
+        if (--index == 0) {
+            *rest = gs_text_between(cursor.at, cursor.end);
+            return true;
+        }
+    }
+    return false;
+}
+
+gs_text gs_json_first(gs_text rest) {
+    return take_item(&(gs_json_cursor){rest.data, rest.data + rest.size}, true);
+}
+
+bool gs_json_member(gs_text object, gs_text name, gs_text *value) {
+    GS_TRY(gs_json_seek_member(&object, name));
+    *value = gs_json_first(object);
+    return true;
 }
 
 gs_text gs_json_get(gs_text object, const char *name) {
@@ -140,27 +190,19 @@ size_t gs_json_length(gs_text container) {
 }
 
 bool gs_json_element(gs_text array, int64_t index, gs_text *value) {
-    GS_TRY(gs_json_is(array, '['));
-    gs_json_cursor cursor = gs_json_enter(array);
-    if (index < 0) {
-        for (index++; gs_json_next_element(&cursor, value);)
-            index++;
-        cursor = gs_json_enter(array);
-    }
-    while (index > 0 && gs_json_next_element(&cursor, value))
-        if (--index == 0)
-            return true;
-    return false;
+    GS_TRY(gs_json_seek_element(&array, index));
+    *value = gs_json_first(array);
+    return true;
 }
 
 gs_text gs_json_follow(gs_text json, const gs_text *steps, size_t count) {
     int64_t index;
     for (size_t i = 0; i < count; i++)
         if (!(gs_json_is(json, '[')
-                  ? gs_parse_int(steps[i], &index) && gs_json_element(json, index, &json)
-                  : gs_json_member(json, steps[i], &json)))
+                  ? gs_parse_int(steps[i], &index) && gs_json_seek_element(&json, index)
+                  : gs_json_seek_member(&json, steps[i])))
             return (gs_text){0};
-    return json;
+    return count ? gs_json_first(json) : json;
 }
 
 static int32_t read_hex(const char **at, const char *end) {

@@ -1,6 +1,7 @@
 /* Evaluates expressions a column at a time. */
 #include "base/sort.h"
 #include "expr/cast.h"
+#include "expr/fn_nested.h"
 
 /* Each node of an expression makes a column. So that a large one needs no more memory than so many
  * values, it takes a batch in parts. */
@@ -26,7 +27,29 @@ static bool add_nulls(gs_column *out, const gs_column *argument, gs_arena *arena
     return true;
 }
 
+static bool is_step(const gs_expr *expr) {
+    return expr->kind == GS_EXPR_CALL && expr->function->kernel == gs_nested_follow;
+}
+
+/* Makes one call of all the steps of a path, which then need not find the values in between. */
+static const gs_expr *join_steps(const gs_expr *last, gs_arena *arena) {
+    size_t count = 1;
+    for (const gs_expr *step = last; is_step(step); step = step->args[0])
+        count++;
+    gs_expr *path = GS_NEW(arena, gs_expr);
+    const gs_expr **args = GS_ARRAY(arena, const gs_expr *, count);
+    GS_TRY(path && args);
+    *path = *last;
+    path->args = args;
+    path->arg_count = count;
+    for (args[0] = last; --count; args[0] = args[0]->args[0])
+        args[count] = args[0]->args[1];
+    return path;
+}
+
 static const gs_column *eval_call(const gs_expr *expr, gs_batch *batch, gs_context *context) {
+    if (is_step(expr) && is_step(expr->args[0]))
+        GS_TRY(expr = join_steps(expr, context->arena));
     unsigned flags = expr->function->flags;
     size_t count = count_evaluated_args(expr);
     const gs_column **args = GS_ARRAY(context->arena, const gs_column *, count);

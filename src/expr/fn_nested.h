@@ -21,6 +21,9 @@ static inline bool gs_call_set_json(gs_call *call, size_t row) {
     return gs_context_take_text(call->context, &value->text);
 }
 
+/* fn_path.c: the kernel of `->`. It takes any number of steps after the value. */
+bool gs_nested_follow(gs_call *call);
+
 /* fn_nested_edit.c: the kernels behind EXCLUDE, REPLACE and x.*. A path is a list of names. */
 bool gs_nested_without(gs_call *call);
 bool gs_nested_with(gs_call *call);

@@ -1,17 +1,24 @@
 /* Lists and objects: making them, and steps into them like value.name and value[1]. */
+#include "base/json_path.h"
 #include "expr/fn_nested.h"
 #include "record/convert.h"
 
-static bool step(gs_call *call) {
-    const gs_column *steps = call->args[1];
+static bool seek(const gs_call *call, size_t row, gs_text *rest) {
+    for (size_t arg = 1; arg < call->arg_count; arg++) {
+        const gs_column *steps = call->args[arg];
+        GS_TRY(!gs_column_is_null(steps, row) &&
+               (steps->type == GS_TEXT ? gs_json_seek_member(rest, steps->texts[row])
+                                       : gs_json_seek_element(rest, steps->integers[row])));
+    }
+    return true;
+}
+
+bool gs_nested_follow(gs_call *call) {
     gs_arena *arena = call->context->arena;
     for (size_t row = 0; row < call->count; row++) {
         gs_value outer = gs_column_get(call->args[0], row), inner = GS_NULL_VALUE;
-        gs_text json;
-        if (outer.type == GS_JSON && !gs_column_is_null(steps, row) &&
-            (steps->type == GS_TEXT ? gs_json_member(outer.text, steps->texts[row], &json)
-                                    : gs_json_element(outer.text, steps->integers[row], &json)))
-            GS_TRY(gs_value_from_json(json, arena, &inner));
+        if (outer.type == GS_JSON && seek(call, row, &outer.text))
+            GS_TRY(gs_value_from_json(gs_json_first(outer.text), arena, &inner));
         GS_TRY(gs_column_set(arena, call->out, row, inner));
     }
     return true;
@@ -156,10 +163,10 @@ const gs_function gs_path_functions[] = {
     {"->",
      {VALUE("object"), {"name", GS_TEXT}},
      GS_VARIANT,
-     step,
+     gs_nested_follow,
      .help = "Written `object.name`, `object['name']` or `array[1]`: a member, or an element "
              "counted from 1, or from the end if negative. NULL if there is none."},
-    {"->", {VALUE("array"), {"index", GS_INT}}, GS_VARIANT, .kernel = step},
+    {"->", {VALUE("array"), {"index", GS_INT}}, GS_VARIANT, .kernel = gs_nested_follow},
     {"list_value",
      {VALUE("element")},
      GS_VARIANT,
