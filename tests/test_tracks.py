@@ -211,10 +211,21 @@ def drifting(centre):
             yield {"k": key, "s": second, "lon": x, "lat": y}
 
 
+def circling(centre):
+    """Round circles about 40 m wide, where a rare stray of some millimetres decides on a stop."""
+    rng = random.Random(4)
+    for key, (width, lap) in enumerate([(39.999, 120), (39.99, 150), (40.001, 170), (40.4, 220)] * 2):
+        for second in range(500):
+            off = 0.03 if rng.random() < 0.02 else 0
+            x, y, _ = GEOD.fwd(*centre, 360 * second / lap, width / 2 + off)
+            yield {"k": key, "s": second, "lon": x, "lat": y}
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("motion", [drifting, circling])
 @pytest.mark.parametrize("centre", [(10, 50), (180, -20), (30, 89.999)])
-def test_stops_of_objects_that_drift_equal_brute_force(geosieve, centre):
-    rows = sorted(drifting(centre), key=lambda row: row["s"])
+def test_stops_of_objects_that_drift_or_circle_equal_brute_force(geosieve, centre, motion):
+    rows = sorted(motion(centre), key=lambda row: row["s"])
     geosieve.write("in.ndjson", as_lines(rows))
     call = f"stops({source('in.ndjson', 1)}, k, radius => 40, min_duration => '100 s')"
     trails, _ = trails_of(rows, inf)

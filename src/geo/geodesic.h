@@ -18,6 +18,13 @@
     (GS_EQUATOR_RADIUS_M * (1 - GS_ECCENTRICITY_SQUARED) * GS_RADIANS_PER_DEG)
 #define GS_LONGEST_DEGREE_M (GS_EQUATOR_RADIUS_M / (1 - GS_FLATTENING) * GS_RADIANS_PER_DEG)
 
+/* Points whose chord is no longer than this are within the distance, since no geodesic bends more
+ * than a meridian does at the equator. */
+static inline double gs_geodesic_sure_chord_m(double distance_m) {
+    const double least_radius_m = GS_EQUATOR_RADIUS_M * (1 - GS_ECCENTRICITY_SQUARED);
+    return 2 * least_radius_m * sin(GS_MIN(distance_m / least_radius_m, 1.0) / 2);
+}
+
 void gs_geodesic_free(gs_geodesic *geodesic);
 
 /* The metres in a degree of longitude (x) and of latitude (y). */

@@ -12,7 +12,6 @@ enum { CUBE_WIDTH = 4, FIRST_BUCKET_BITS = 6, FIRST_CAPACITY = 3, ALLOCATION_BYT
 #define NOWHERE UINT32_MAX
 #define CM_PER_M 100.0
 #define ROUNDING_CM 2.0 /* of a chord: each end moves by up to half a centimetre on three axes */
-#define LEAST_RADIUS_M (GS_EQUATOR_RADIUS_M * (1 - GS_ECCENTRICITY_SQUARED))
 
 typedef struct {
     gs_geocentric at;
@@ -37,11 +36,10 @@ gs_geocentric gs_geocentric_of(double lon, double lat) {
                             (int32_t)lrint(normal * (1 - GS_ECCENTRICITY_SQUARED) * sine)}};
 }
 
-/* No geodesic is shorter than its chord, or bends more than a meridian does at the equator. */
+/* No geodesic is shorter than its chord. */
 void gs_point_grid_init(gs_point_grid *grid, double distance_m) {
-    double angle = GS_MIN(distance_m / LEAST_RADIUS_M, 1.0);
     double reach_cm = CM_PER_M * GS_MIN(distance_m, 2 * GS_EQUATOR_RADIUS_M) + ROUNDING_CM;
-    *grid = (gs_point_grid){reach_cm, CM_PER_M * 2 * LEAST_RADIUS_M * sin(angle / 2) - ROUNDING_CM,
+    *grid = (gs_point_grid){reach_cm, CM_PER_M * gs_geodesic_sure_chord_m(distance_m) - ROUNDING_CM,
                             .cubes_per_cm = 1 / (CUBE_WIDTH * reach_cm)};
 }
 
