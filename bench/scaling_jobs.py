@@ -112,6 +112,13 @@ def nesting(folder: Path, size: int) -> Job:
     return Job(copied("SELECT a.a.a FROM 'in.ndjson'"), 5000)
 
 
+@dimension("Steps of a path", 25)
+def path_steps(folder: Path, size: int) -> Job:
+    level = '{"note":"' + "x" * 100 + '","a":'
+    write(folder / "in.ndjson", [level * size + "1" + "}" * size] * 2000)
+    return Job(f"SELECT sum({listed('a', size, '.')}) AS n FROM 'in.ndjson'", 2000)
+
+
 @dimension("Vertices of a polygon", 20_000)
 def vertices(folder: Path, size: int) -> Job:
     turns = (2 * math.pi * i / size for i in range(size))
@@ -181,6 +188,41 @@ def aggregates(folder: Path, size: int) -> Job:
     numbers(folder, WIDE_ROWS)
     query = f"SELECT x, {listed('sum(x + {i}) AS c{i}', size)} FROM 'in.csv' GROUP BY x"
     return Job(copied(query), WIDE_ROWS)
+
+
+def few_wide(folder: Path, size: int) -> None:
+    """So few rows that most of the time goes to planning."""
+    write(folder / "in.csv", [listed("c{i}", size, ",")], [listed("{i}", size, ",")] * 2)
+
+
+@dimension("Names in EXCLUDE", 400)
+def excluded(folder: Path, size: int) -> Job:
+    few_wide(folder, 2 * size)
+    names = ", ".join(f"c{2 * i}" for i in range(size))
+    return Job(copied(f"SELECT * EXCLUDE ({names}) FROM 'in.csv'"), 2)
+
+
+@dimension("Keys of ORDER BY", 400)
+def sort_keys(folder: Path, size: int) -> Job:
+    few_wide(folder, size)
+    items = listed("c{i} + 1 AS k{i}", size)
+    return Job(copied(f"SELECT {items} FROM 'in.csv' ORDER BY {listed('k{i}', size)}"), 2)
+
+
+@dimension("Keys of GROUP BY", 400)
+def group_keys(folder: Path, size: int) -> Job:
+    few_wide(folder, size)
+    items = listed("c{i} + 1 AS k{i}", size)
+    return Job(copied(f"SELECT {items} FROM 'in.csv' GROUP BY {listed('k{i}', size)}"), 1)
+
+
+@dimension("Statements of a script", 400)
+def statements(folder: Path, size: int) -> Job:
+    numbers(folder, 2)
+    streams = listed("CREATE STREAM s{i} AS SELECT x + {i} AS x FROM s;", size, " ")
+    return Job(
+        f"CREATE SOURCE s FROM 'in.csv'; {streams} SELECT max(x) AS n FROM s{size - 1}", size
+    )
 
 
 @dimension("Branches of a union", 200)
@@ -261,6 +303,20 @@ def drift(folder: Path, size: int) -> Job:
     """It goes north at 100 m in `size` seconds, too fast for a stop, and then stays."""
     lats = (min(second, 10 * size) / size * 100 / 111_000 for second in range(12 * size + 1))
     lines = (f"{EPOCH_S + second},k,0,{lat:.10f}" for second, lat in enumerate(lats))
+    write(folder / "in.csv", ["time,key,lon,lat"], lines)
+    stops = f"stops({LIVE}, key, radius => 100, min_duration => '{2 * size} seconds')"
+    return Job(f"SELECT count(*) AS n FROM {stops}", 1)
+
+
+@dimension("Records within the radius of a stop, circling", 2000)
+def circle(folder: Path, size: int) -> Job:
+    """It goes round a circle of 100.01 m five times, and then stays at the middle."""
+    turns = [math.pi * second / size for second in range(10 * size)]
+    places = [(50.005 * math.cos(turn), 50.005 * math.sin(turn)) for turn in turns]
+    lines = (
+        f"{EPOCH_S + second},k,{1 + east / 111_319.491:.12f},{north / 110_574.276:.12f}"
+        for second, (east, north) in enumerate(places + [(0, 0)] * 2 * size)
+    )
     write(folder / "in.csv", ["time,key,lon,lat"], lines)
     stops = f"stops({LIVE}, key, radius => 100, min_duration => '{2 * size} seconds')"
     return Job(f"SELECT count(*) AS n FROM {stops}", 1)

@@ -214,7 +214,9 @@ def drifting(centre):
 def circling(centre):
     """Round circles about 40 m wide, where a rare stray of some millimetres decides on a stop."""
     rng = random.Random(4)
-    for key, (width, lap) in enumerate([(39.999, 120), (39.99, 150), (40.001, 170), (40.4, 220)] * 2):
+    for key, (width, lap) in enumerate(
+        [(39.999, 120), (39.99, 150), (40.001, 170), (40.4, 220)] * 2
+    ):
         for second in range(500):
             off = 0.03 if rng.random() < 0.02 else 0
             x, y, _ = GEOD.fwd(*centre, 360 * second / lap, width / 2 + off)

@@ -44,11 +44,18 @@ static int find_column(const gs_relation *relation, const char *qualifier, const
     return found;
 }
 
+int gs_bind_next_output(const gs_binder *binder, const char *name, int after) {
+    uint64_t hash = gs_name_hash(name);
+    do
+        after = gs_lookup_next(&binder->output_names, hash, after);
+    while (after != GS_NOT_FOUND && !gs_name_equal(binder->outputs[after].field.name, name));
+    return after;
+}
+
 static const gs_expr *find_output(const gs_binder *binder, const char *name) {
-    for (size_t i = 0; i < binder->output_count; i++)
+    for (int i = GS_NOT_FOUND; (i = gs_bind_next_output(binder, name, i)) != GS_NOT_FOUND;)
         if ((binder->outputs[i].has_alias || binder->prefers_outputs) &&
-            !(binder->outputs[i].field.flags & GS_FIELD_HIDDEN) &&
-            gs_name_equal(binder->outputs[i].field.name, name))
+            !(binder->outputs[i].field.flags & GS_FIELD_HIDDEN))
             return binder->outputs[i].expr;
     return NULL;
 }

@@ -2,6 +2,7 @@
 #ifndef GS_SQL_BIND_H
 #define GS_SQL_BIND_H
 
+#include "sql/lookup.h"
 #include "sql/plan.h"
 
 /* Until the groups are known, a column of the aggregation's result has this added to the number
@@ -33,6 +34,7 @@ typedef struct {
     gs_builder builder;
     gs_output_column *outputs; /* so far; their names may be used */
     size_t output_count;
+    gs_lookup output_names;
     bool prefers_outputs;      /* over input columns of the same name, */
     const gs_ast *const *keys; /* unless it is one of these, from GROUP BY */
     size_t key_count;
@@ -43,6 +45,9 @@ typedef struct {
 } gs_binder;
 
 gs_binder gs_binder_for(gs_plan *plan, const gs_relation *relation, const char *clause);
+
+/* The first output after that one, which may be GS_NOT_FOUND, that matches the name. */
+int gs_bind_next_output(const gs_binder *binder, const char *name, int after);
 
 const gs_expr *gs_bind(gs_binder *binder, const gs_ast *ast);
 const gs_expr *gs_bind_condition(gs_binder *binder, const gs_ast *ast);

@@ -5,9 +5,12 @@
 #include <stdlib.h>
 
 gs_object *gs_session_find(const gs_session *session, const char *name) {
-    for (size_t i = 0; i < session->object_count; i++)
-        if (!session->objects[i]->is_dropped && gs_name_equal(session->objects[i]->name, name))
-            return session->objects[i];
+    uint64_t hash = gs_name_hash(name);
+    for (size_t i = 0; i < session->object_count; i++) {
+        gs_object *object = session->objects[i];
+        if (object->name_hash == hash && !object->is_dropped && gs_name_equal(object->name, name))
+            return object;
+    }
     return NULL;
 }
 
@@ -20,6 +23,7 @@ gs_object *gs_session_add_object(gs_session *session, const gs_statement *statem
     GS_TRY(object);
     *object = (gs_object){statement->kind,     statement->name,    statement->select,
                           .at = statement->at, .is_dropped = true, .script = session->scripts};
+    object->name_hash = gs_name_hash(object->name);
     return objects[session->object_count++] = object;
 }
 

@@ -28,6 +28,8 @@ bool gs_query_unnest(gs_query *query);
 /* select_output.c: binds the select list, and in the end makes the map that computes it. */
 bool gs_query_bind_outputs(gs_query *query);
 bool gs_query_add_output(gs_query *query, gs_output_column output);
+/* Takes out those whose expression has been set to NULL. */
+bool gs_query_drop_outputs(gs_query *query);
 bool gs_query_project(gs_query *query);
 /* An expression, or a number that counts in the select list. */
 const gs_expr *gs_query_bind_item(const gs_query *query, gs_binder *binder, const gs_ast *ast);

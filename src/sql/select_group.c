@@ -5,8 +5,7 @@
 typedef struct {
     gs_query *query;
     const gs_relation *input;
-    const gs_expr **keys;
-    size_t key_count;
+    gs_expr_list keys;
     const char *at; /* of the expression being restated */
 } grouping;
 
@@ -50,10 +49,8 @@ static int window_column(const grouping *work, const gs_expr *expr) {
 }
 
 static int key_column(const grouping *work, const gs_expr *expr) {
-    for (size_t k = 0; k < work->key_count; k++)
-        if (gs_expr_equal(work->keys[k], expr))
-            return GS_FIXED_COLUMNS + (int)k;
-    return window_column(work, expr);
+    int key = gs_expr_list_find(&work->keys, expr);
+    return key == GS_NOT_FOUND ? window_column(work, expr) : GS_FIXED_COLUMNS + key;
 }
 
 static bool is_window_column(void *work, int column) {
@@ -69,7 +66,7 @@ static bool add_key(grouping *work, const gs_expr *key, const char *at) {
     bool is_of_window =
         key->kind != GS_EXPR_CONSTANT && gs_expr_columns(key, is_window_column, work);
     return is_of_window || key_column(work, key) != GS_NO_COLUMN ||
-           GS_APPEND(&plan->arena, work->keys, work->key_count, key);
+           gs_expr_list_add(&work->keys, &plan->arena, key);
 }
 
 static bool find_keys(grouping *work) {
@@ -107,7 +104,7 @@ static const gs_expr *over_result(void *user, const gs_expr *expr) {
     int column = expr->kind == GS_EXPR_CONSTANT ? GS_NO_COLUMN : key_column(work, expr);
     if (expr->kind == GS_EXPR_COLUMN && expr->column >= GS_RESULT_COLUMNS) {
         column = expr->column - GS_RESULT_COLUMNS;
-        column += column < GS_FIXED_COLUMNS ? 0 : (int)work->key_count;
+        column += column < GS_FIXED_COLUMNS ? 0 : (int)work->keys.count;
     }
     if (column != GS_NO_COLUMN)
         return gs_bind_column(binder, column);
@@ -134,7 +131,7 @@ static bool restate_all(grouping *work) {
     for (size_t i = 0; i < ordering->key_count; i++)
         GS_TRY(restate(work, &ordering->keys[i].expr, query->select->order[i].expr->at));
     /* Ties go by the keys, so that the order never depends on which thread met a group first. */
-    for (size_t k = 0; query->reduction.is_sorted_later && k < work->key_count; k++) {
+    for (size_t k = 0; query->reduction.is_sorted_later && k < work->keys.count; k++) {
         gs_sort_key key = {.expr = gs_bind_column(&query->binder, GS_FIXED_COLUMNS + (int)k)};
         GS_TRY(key.expr &&
                GS_APPEND(query->binder.builder.arena, ordering->keys, ordering->key_count, key));
@@ -188,10 +185,10 @@ bool gs_query_reduce(gs_query *query) {
     const gs_expr *until = NULL;
     GS_TRY(check_input(query) && find_keys(&work) &&
            (!query->select->until || (until = gs_query_bind_until(query))));
-    if (reduction->sampling && work.key_count)
+    if (reduction->sampling && work.keys.count)
         warn_of_ranking_by_mean(query);
-    reduction->keys = work.keys;
-    reduction->key_count = work.key_count;
+    reduction->keys = work.keys.items;
+    reduction->key_count = work.keys.count;
     reduction->is_sorted_later = query->ordering.key_count;
     GS_TRY(gs_plan_read_sample(plan, &input, reduction->window, query->select->at));
     GS_TRY(!reduction->sampling || gs_plan_sample_groups(plan, &input, reduction));

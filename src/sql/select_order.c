@@ -10,7 +10,7 @@ bool gs_widening_begin(gs_widening *map, gs_query *query) {
         gs_field field = input->fields[i];
         field.flags |= GS_FIELD_HIDDEN;
         const gs_expr *column = gs_bind_column(&query->binder, (int)i);
-        GS_TRY(column && GS_APPEND(arena, map->exprs, map->count, column) &&
+        GS_TRY(column && gs_expr_list_add(&map->exprs, arena, column) &&
                GS_APPEND(arena, map->schema.fields, map->schema.count, field));
     }
     return true;
@@ -20,22 +20,23 @@ bool gs_widening_move(gs_widening *map, const gs_expr **expr, const char *name) 
     const gs_builder *builder = &map->query->binder.builder;
     if (!(*expr)->arg_count)
         return true;
-    size_t column = map->query->relation->node->schema.count;
-    while (column < map->count && !gs_expr_equal(map->exprs[column], *expr))
-        column++;
-    gs_field field = gs_expr_field(*expr, name);
-    if (column == map->count)
-        GS_TRY(GS_APPEND(builder->arena, map->exprs, map->count, *expr) &&
-               GS_APPEND(builder->arena, map->schema.fields, map->schema.count, field));
-    return (*expr = gs_build_column(builder, (int)column, &map->schema.fields[column]));
+    int column = gs_expr_list_find(&map->exprs, *expr);
+    if (column == GS_NOT_FOUND) {
+        column = (int)map->exprs.count;
+        GS_TRY(gs_expr_list_add(&map->exprs, builder->arena, *expr) &&
+               GS_APPEND(builder->arena, map->schema.fields, map->schema.count,
+                         gs_expr_field(*expr, name)));
+    }
+    return (*expr = gs_build_column(builder, column, &map->schema.fields[column]));
 }
 
 bool gs_widening_end(gs_widening *map) {
     gs_plan *plan = map->query->binder.plan;
     gs_relation *relation = map->query->relation;
-    return map->count == relation->node->schema.count ||
-           gs_relation_extend(plan, relation,
-                              gs_map_new(&plan->arena, relation->node, &map->schema, map->exprs));
+    return map->exprs.count == relation->node->schema.count ||
+           gs_relation_extend(
+               plan, relation,
+               gs_map_new(&plan->arena, relation->node, &map->schema, map->exprs.items));
 }
 
 static bool compute_before_sort(gs_query *query) {
@@ -46,9 +47,8 @@ static bool compute_before_sort(gs_query *query) {
         GS_TRY(gs_widening_move(&map, &binder->outputs[i].expr, binder->outputs[i].field.name));
     for (gs_sort_key *key = query->ordering.keys;
          key < query->ordering.keys + query->ordering.key_count; key++)
-        for (size_t column = query->relation->node->schema.count; column < map.count; column++)
-            if (gs_expr_equal(map.exprs[column], key->expr))
-                GS_TRY(gs_widening_move(&map, &key->expr, NULL));
+        GS_TRY(gs_expr_list_find(&map.exprs, key->expr) == GS_NOT_FOUND ||
+               gs_widening_move(&map, &key->expr, NULL));
     return gs_widening_end(&map);
 }
 

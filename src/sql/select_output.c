@@ -16,7 +16,23 @@ bool gs_query_add_output(gs_query *query, gs_output_column output) {
     output.field.type = output.expr->type;
     output.field.seen = output.expr->seen;
     output.field.crs = output.expr->crs;
-    return GS_APPEND(binder->builder.arena, binder->outputs, binder->output_count, output);
+    return GS_APPEND(binder->builder.arena, binder->outputs, binder->output_count, output) &&
+           gs_lookup_add(&binder->output_names, binder->builder.arena,
+                         gs_name_hash(output.field.name));
+}
+
+bool gs_query_drop_outputs(gs_query *query) {
+    gs_binder *binder = &query->binder;
+    gs_lookup old = binder->output_names;
+    binder->output_names = (gs_lookup){0};
+    binder->output_count = 0;
+    for (size_t i = 0; i < old.count; i++) {
+        if (!binder->outputs[i].expr)
+            continue;
+        binder->outputs[binder->output_count++] = binder->outputs[i];
+        GS_TRY(gs_lookup_add(&binder->output_names, binder->builder.arena, old.hashes[i]));
+    }
+    return true;
 }
 
 static bool add_item(gs_query *query, const gs_select_item *item) {
@@ -56,9 +72,8 @@ static bool merge_messages(gs_query *query, size_t first) {
         return true;
     earlier->field.flags |= GS_FIELD_SPREAD;
     GS_TRY(earlier->expr = GS_BUILD(&binder->builder, "object merge", earlier->expr, later->expr));
-    const gs_output_column *end = binder->outputs + binder->output_count--;
-    memmove(later, later + 1, (size_t)(end - later - 1) * sizeof *later);
-    return true;
+    later->expr = NULL;
+    return gs_query_drop_outputs(query);
 }
 
 bool gs_query_bind_outputs(gs_query *query) {
@@ -98,13 +113,6 @@ const gs_expr *gs_query_bind_item(const gs_query *query, gs_binder *binder, cons
     return NULL;
 }
 
-static int find_output_named(const gs_binder *binder, const char *name) {
-    for (size_t i = 0; i < binder->output_count; i++)
-        if (gs_name_equal(binder->outputs[i].field.name, name))
-            return (int)i;
-    return GS_NO_COLUMN;
-}
-
 static bool is_column(const gs_expr *expr, int column) {
     return expr->kind == GS_EXPR_COLUMN && expr->column == column;
 }
@@ -140,12 +148,12 @@ static bool replace_role(gs_query *query, int selected, gs_type type, int *place
 static bool carry_roles(gs_query *query, int roles[GS_ROLES]) {
     gs_relation *relation = query->relation;
     for (gs_role role = 0; role < GS_ROLES; role++) {
-        int column = relation->roles[role], selected = GS_NO_COLUMN;
+        int column = relation->roles[role], selected = GS_NOT_FOUND;
         if (role == GS_ROLE_GEOM || role == GS_ROLE_TIME)
-            selected =
-                find_output_named(&query->binder, role == GS_ROLE_GEOM ? "geom" : "event_time");
+            selected = gs_bind_next_output(
+                &query->binder, role == GS_ROLE_GEOM ? "geom" : "event_time", GS_NOT_FOUND);
         roles[role] = GS_NO_COLUMN;
-        if (selected != GS_NO_COLUMN && !is_column(query->binder.outputs[selected].expr, column)) {
+        if (selected != GS_NOT_FOUND && !is_column(query->binder.outputs[selected].expr, column)) {
             GS_TRY(replace_role(query, selected, role == GS_ROLE_GEOM ? GS_GEOMETRY : GS_TIMESTAMP,
                                 &roles[role]));
             relation->has_own_time |= role == GS_ROLE_TIME;

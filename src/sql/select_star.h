@@ -25,7 +25,7 @@ const gs_expr *gs_build_edit(const gs_builder *builder, const gs_expr *object,
                              const char *const *path, size_t count, const gs_expr *value);
 
 /* select_star_edit.c: applies EXCLUDE and REPLACE to the outputs from `first` on. */
-bool gs_query_edit_star(gs_query *query, const gs_ast *star, size_t first);
+bool gs_query_edit_star(gs_query *query, const gs_ast *ast, size_t first);
 
 /* select_output.c: for a message that may have fields without a column, the source to name in
  * warnings, or "" if it is computed. Otherwise NULL. */

@@ -10,8 +10,7 @@
 typedef struct {
     gs_query *query;
     gs_schema schema;
-    const gs_expr **exprs;
-    size_t count;
+    gs_expr_list exprs;
 } gs_widening;
 
 /* select_order.c */

@@ -39,6 +39,7 @@ typedef struct {
     const char *failure;
     uint64_t *left_keys; /* of the state that it has left in the checkpoints by failing */
     size_t left_key_count;
+    uint64_t name_hash;
     atomic_size_t pins; /* of those on other threads that need it, with its table and its script */
 } gs_object;
 
