@@ -90,13 +90,7 @@ GS_INLINE uint64_t equal_portable(block_portable block, uint8_t byte) {
     return between_portable(block, byte, byte);
 }
 
-/* Bit i is the parity of bits 0 to i. */
-GS_INLINE uint64_t parity_portable(uint64_t bits) {
-    for (int shift = 1; shift < BLOCK; shift *= 2)
-        bits ^= bits << shift;
-    return bits;
-}
-
+#define parity_portable gs_parity
 #define high_portable(block) between_portable(block, 0x80, 0xff)
 #define list_portable(block, ...) list_bits(__VA_ARGS__)
 #define pack_portable(block, kept, out) pack_runs(&(block), kept, out)
@@ -162,10 +156,7 @@ TARGET GS_INLINE uint64_t between_avx2(block_avx2 block, uint8_t low, uint8_t hi
                      _mm256_cmpgt_epi8(limit, _mm256_add_epi8(block.high, shift)));
 }
 
-TARGET GS_INLINE uint64_t parity_avx2(uint64_t bits) {
-    return (uint64_t)_mm_cvtsi128_si64(
-        _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)bits), _mm_set1_epi8(-1), 0));
-}
+#define parity_avx2 gs_parity_avx2
 
 TARGET GS_INLINE void pack_bytes_avx2(block_avx2 block, uint64_t kept, char *out) {
     out = gs_pack_set_bytes(out, (uint32_t)kept, block.low);

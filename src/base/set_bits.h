@@ -1,4 +1,5 @@
-/* Lists the set bits of a mask without a branch, for AVX2, which has no instruction for it. */
+/* The set bits of a mask without a branch: their parity, and for AVX2, which has no instruction for
+ * it, their list. */
 #ifndef GS_BASE_SET_BITS_H
 #define GS_BASE_SET_BITS_H
 
@@ -6,8 +7,20 @@
 
 #include <stdint.h>
 
+/* Bit i is the parity of bits 0 to i. */
+GS_INLINE uint64_t gs_parity(uint64_t bits) {
+    for (int shift = 1; shift < 64; shift *= 2)
+        bits ^= bits << shift;
+    return bits;
+}
+
 #ifdef GS_X86
 #include <immintrin.h>
+
+GS_TARGET_AVX2 GS_INLINE uint64_t gs_parity_avx2(uint64_t bits) {
+    return (uint64_t)_mm_cvtsi128_si64(
+        _mm_clmulepi64_si128(_mm_cvtsi64_si128((int64_t)bits), _mm_set1_epi8(-1), 0));
+}
 
 /* For each byte value, the numbers of its set bits, one to a byte. */
 #define BIT_NUMBER(n, bit) \

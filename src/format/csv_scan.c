@@ -2,7 +2,7 @@
 
 #include "base/set_bits.h"
 
-enum { BLOCK = 64, BYTES_AHEAD = 512, ENTRIES_AHEAD = 128 };
+enum { BLOCK = 64, BYTES_AHEAD = 512, ENTRIES_AHEAD = 128, MOST_UNQUOTED_BLOCKS = 8 };
 
 /* Bit i is about byte i of a block. */
 typedef struct {
@@ -116,7 +116,58 @@ GS_INLINE size_t run_plain(gs_csv_scan *scan, size_t block, marker mark, lister 
                               : run_blocks(scan, block, mark, list, true);
 }
 
-GS_INLINE void scan_blocks(gs_csv_scan *scan, marker mark, lister list, runner run) {
+static bool all_end_fields(const gs_csv_scan *scan, size_t block, uint64_t closes) {
+    for (; closes; closes &= closes - 1)
+        GS_TRY(ends_field(scan, block + (size_t)__builtin_ctzll(closes) + 1));
+    return true;
+}
+
+GS_INLINE size_t last_place(size_t block, uint64_t bits, size_t otherwise) {
+    size_t place = block + BLOCK - 1 - (size_t)__builtin_clzll(bits | 1);
+    return bits ? place : otherwise;
+}
+
+/* A runner for blocks whose quotes all stand where a writer puts them: at the edges of a field, or
+ * doubled. Their parity then tells what is inside. It leaves a long stretch without any to the
+ * plain runner. */
+GS_INLINE size_t run_quoted_blocks(gs_csv_scan *scan, size_t block, marker mark, lister list,
+                                   uint64_t (*parity)(uint64_t)) {
+    const char *data = scan->data;
+    const char delimiter = scan->delimiter, newline = scan->newline, quote = scan->quote;
+    const bool lists_lines = !scan->counts_lines;
+    findings so_far = findings_of(scan);
+    size_t end = scan->size - (scan->size - block) % BLOCK;
+    size_t opened = scan->opened, closed = scan->closed, quiet = 0;
+    uint64_t was_inside = scan->in_quote ? UINT64_MAX : 0;
+    uint64_t was_separator = is_separator(scan, data[block - 1]), was_close = closed + 1 == block;
+    for (; block != end && quiet < MOST_UNQUOTED_BLOCKS; block += BLOCK) {
+        __builtin_prefetch(data + block + BYTES_AHEAD);
+        marks found = mark(data + block, delimiter, newline, quote);
+        marks next = mark(data + block + 1, delimiter, newline, quote);
+        uint64_t inside = parity(found.quotes) ^ was_inside, closes = found.quotes & ~inside;
+        uint64_t opens = found.quotes & inside & ~(closes << 1 | was_close);
+        uint64_t unsure = closes & ~(next.separators | next.quotes);
+        if (GS_UNLIKELY(opens & ~(found.separators << 1 | was_separator)) ||
+            (unsure && !all_end_fields(scan, block, unsure)))
+            break;
+        list_block(&so_far, (marks){found.separators & ~inside, found.newlines & ~inside, 0}, block,
+                   list, lists_lines);
+        opened = last_place(block, opens, opened);
+        closed = last_place(block, closes, closed);
+        quiet = (quiet + 1) & -(size_t) !(found.quotes | inside);
+        was_inside = -(inside >> 63);
+        was_separator = found.separators >> 63;
+        was_close = closes >> 63;
+    }
+    keep(scan, so_far);
+    scan->in_quote = was_inside;
+    scan->opened = opened;
+    scan->closed = closed;
+    return block;
+}
+
+GS_INLINE void scan_blocks(gs_csv_scan *scan, marker mark, lister list, runner run,
+                           runner run_quoted) {
     for (size_t block = scan->from; block < scan->size && !scan->stopped;) {
         /* A careful step ends on a cache line, so that the quick ones read whole lines. */
         size_t step = GS_MIN(BLOCK - (uintptr_t)(scan->data + block) % BLOCK, scan->size - block);
@@ -131,6 +182,8 @@ GS_INLINE void scan_blocks(gs_csv_scan *scan, marker mark, lister list, runner r
         block += step;
         if (!quotes && !scan->in_quote)
             block = run(scan, block);
+        else if (scan->saw_quote && !scan->stopped)
+            block = run_quoted(scan, block);
     }
 }
 
@@ -153,6 +206,10 @@ static size_t run_portable(gs_csv_scan *scan, size_t block) {
     return run_plain(scan, block, mark_portable, list_portable);
 }
 
+static size_t run_quoted_portable(gs_csv_scan *scan, size_t block) {
+    return run_quoted_blocks(scan, block, mark_portable, list_portable, gs_parity);
+}
+
 #ifdef GS_X86
 GS_TARGET_AVX2 GS_INLINE uint64_t match_avx2(const char *block, char byte) {
     __m256i wanted = _mm256_set1_epi8(byte);
@@ -172,8 +229,13 @@ GS_TARGET_AVX2 __attribute__((noinline)) static size_t run_avx2(gs_csv_scan *sca
     return run_plain(scan, block, mark_avx2, gs_list_set_bits);
 }
 
+GS_TARGET_AVX2 __attribute__((noinline)) static size_t run_quoted_avx2(gs_csv_scan *scan,
+                                                                       size_t block) {
+    return run_quoted_blocks(scan, block, mark_avx2, gs_list_set_bits, gs_parity_avx2);
+}
+
 GS_TARGET_AVX2 static void scan_avx2(gs_csv_scan *scan) {
-    scan_blocks(scan, mark_avx2, gs_list_set_bits, run_avx2);
+    scan_blocks(scan, mark_avx2, gs_list_set_bits, run_avx2, run_quoted_avx2);
 }
 
 GS_TARGET_AVX512 GS_INLINE marks mark_avx512(const char *block, char delimiter, char newline,
@@ -211,8 +273,13 @@ GS_TARGET_AVX512 __attribute__((noinline)) static size_t run_avx512(gs_csv_scan 
     return run_plain(scan, block, mark_avx512, list_avx512);
 }
 
+GS_TARGET_AVX512 __attribute__((noinline)) static size_t run_quoted_avx512(gs_csv_scan *scan,
+                                                                           size_t block) {
+    return run_quoted_blocks(scan, block, mark_avx512, list_avx512, gs_parity_avx2);
+}
+
 GS_TARGET_AVX512 static void scan_avx512(gs_csv_scan *scan) {
-    scan_blocks(scan, mark_avx512, list_avx512, run_avx512);
+    scan_blocks(scan, mark_avx512, list_avx512, run_avx512, run_quoted_avx512);
 }
 #endif
 
@@ -229,5 +296,5 @@ void gs_csv_scan_run(gs_csv_scan *scan, gs_simd simd) {
     }
 #endif
     (void)simd;
-    scan_blocks(scan, mark_portable, list_portable, run_portable);
+    scan_blocks(scan, mark_portable, list_portable, run_portable, run_quoted_portable);
 }

@@ -1,7 +1,7 @@
 /* Finds the separators of CSV: each delimiter and line end that is not inside quotes.
  *
  * A quote opens only at the start of a field, so the one in `12" pizza` is just a character.
- * The cost is linear, 64 bytes at a step, plus a little for each quote. */
+ * The cost is linear, 64 bytes at a step, plus a little for each quote that is out of place. */
 #ifndef GS_FORMAT_CSV_SCAN_H
 #define GS_FORMAT_CSV_SCAN_H
 

@@ -13,6 +13,7 @@ typedef struct {
     uint32_t separators[ROOM], line_ends[ROOM];
     size_t separator_count, line_count;
     bool in_quote;
+    size_t opened;
 } expectation;
 
 static bool only_blanks_follow(const char *text, size_t at, size_t size) {
@@ -38,6 +39,7 @@ static void read_slowly(const char *text, size_t from, size_t size, expectation 
             at_field_start = true;
         } else {
             out->in_quote = at_field_start && text[at] == '"';
+            out->opened = at;
             at_field_start &= text[at] == ' ';
         }
     }
@@ -49,6 +51,8 @@ static void compare(gs_csv_scan scan, gs_simd simd, const expectation *expected)
     scan.line_ends = line_ends;
     gs_csv_scan_run(&scan, simd);
     assert_int_equal(scan.in_quote, expected->in_quote);
+    if (scan.in_quote)
+        assert_int_equal(scan.opened, expected->opened);
     assert_int_equal(scan.separator_count, expected->separator_count);
     assert_int_equal(scan.line_count, expected->line_count);
     assert_memory_equal(separators + 1, expected->separators + 1,
@@ -96,6 +100,16 @@ static void passes_over_what_is_quoted(void **state) {
     check(pieces, GS_COUNT(pieces));
 }
 
+static void passes_over_quotes_that_are_nearly_all_in_place(void **state) {
+    (void)state;
+    static const char *const usual[] = {"\"1\",", "\"\",",          "\"a,\nb\"\n",
+                                        "7,",     "\"\"\"x\"\"\",", "\"y\"\r\n"};
+    const char *pieces[100] = {"5\"\",", "\"z\" ,", "\"z\"z,"};
+    for (size_t i = 3; i < GS_COUNT(pieces); i++)
+        pieces[i] = usual[i % GS_COUNT(usual)];
+    check(pieces, GS_COUNT(pieces));
+}
+
 static void stops_at_a_quote_that_closes_badly(void **state) {
     (void)state;
     static const char *const pieces[] = {
@@ -107,6 +121,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_separators_however_dense),
         cmocka_unit_test(passes_over_what_is_quoted),
+        cmocka_unit_test(passes_over_quotes_that_are_nearly_all_in_place),
         cmocka_unit_test(stops_at_a_quote_that_closes_badly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
