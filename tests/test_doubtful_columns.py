@@ -2,6 +2,7 @@
 
 import csv
 import io
+from functools import partial
 
 import pytest
 
@@ -18,26 +19,51 @@ def warnings_of(outcome):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("first", "code"), [("10001", "07030"), ("10001", '" 07030"'), ("123456789012", "07030")]
+    ("first", "code", "delimiter"),
+    [
+        ("10001", "07030", ","),
+        ("10001", '" 07030"', ","),
+        ("123456789012", "07030", ","),
+        ("12", "01", ","),
+        ("2359", '"0000"', ","),
+        ("0.5", "007", ","),
+        ("0,5", "007", ";"),
+    ],
 )
-def test_a_late_code_is_a_bad_value_and_not_a_shorter_number(geosieve, first, code):
-    values, select = [first] * MANY + ["0", "-5", "0.0", code], "last(v)"
-    outcome = column(geosieve, values, select=select)
-    assert (values_of(outcome), outcome.stats["bad_values"]) == ([None], 1)
-    assert f"in:{MANY + 5}: " in outcome.stderr and "types = 'v text'" in outcome.stderr
-    column(geosieve, values, select=select, flags=["--strict"], status=1)
-    for option, wanted in [("types = 'v double'", 7030), ("null = '07030'", None)]:
-        outcome = column(geosieve, values, option, select, flags=["--strict"])
-        assert (values_of(outcome), outcome.stderr) == ([wanted], "")
+def test_a_late_code_keeps_its_number_and_stops_a_strict_run(geosieve, first, code, delimiter):
+    values, digits = [first] * MANY + ["0", "-5", code, code], code.strip('" ')
+    number = int(digits)
+    late = partial(column, geosieve, values, select="last(v)", delimiter=delimiter)
+    outcome = late()
+    assert (values_of(outcome), outcome.stats["bad_values"]) == ([number], 0)
+    (warning,) = warnings_of(outcome)
+    assert f"in:{MANY + 4}: " in warning and "types = 'v text'" in warning
+    assert warning.removeprefix("warning") in late(flags=["--strict"], status=1).stderr
+    for option, wanted in [("types = 'v double'", number), (f"null = '{digits}'", None)]:
+        outcome = late(option, flags=["--strict"])
+        assert (values_of(outcome), warnings_of(outcome)) == ([wanted], [])
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("first", "late"), [("12", ["01", "02"]), ("2359", ["0000", "0530"])])
-def test_a_late_month_or_clock_reading_stays_a_number(geosieve, first, late):
-    outcome = column(geosieve, [first] * MANY + late, select="last(v)")
-    assert (values_of(outcome), outcome.stats["bad_values"]) == ([int(late[-1])], 0)
-    (warning,) = warnings_of(outcome)
-    assert f"in:{MANY + 2}: " in warning and "types = 'v text'" in warning
+def test_padded_fractions_and_coordinates_are_no_codes(geosieve):
+    text = "lon,lat,v\n" + "1.5,2,0.5\n" * MANY + "007,05,007.5\n"
+    select = "SELECT max(ST_X(geom)) + max(v) AS v FROM"
+    outcome = read(geosieve, text, select=select, flags=["--strict"])
+    assert (values_of(outcome), warnings_of(outcome)) == ([14.5], [])
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("values", [["007", "9", "10"], ["007", "90.5", "180.5"]])
+def test_an_early_code_does_not_order_numbers_as_text_in_silence(geosieve, values, way):
+    (warning,) = warnings_of(column(geosieve, values, select="max(v)", way=way))
+    assert "'v double'" in warning
+    for kind, wanted in [("double", max(map(float, values))), ("text", max(values))]:
+        outcome = column(geosieve, values, f"types = 'v {kind}'", "max(v)", way=way)
+        assert (values_of(outcome)[-1], outcome.stderr) == (wanted, "")
+
+
+def test_codes_of_one_width_are_in_order(geosieve):
+    assert column(geosieve, ["07030", "10001"], select="max(v)").stderr == ""
 
 
 @pytest.mark.slow
@@ -88,12 +114,13 @@ def test_each_mixed_column_gets_its_own_warning(geosieve):
         (["9", '"10"'], "types = 'v double'", 10),
         (['"2016-9-30"', '"2016-10-1"'], "types = 'v date'", "2016-10-01"),
         (['"13/02/2016"', '"01/03/2016"'], "types = 'v date'", "2016-03-01"),
+        (['"12/31/15"', '"01/03/16"'], "time_format = '%m/%d/%y', types = 'v date'", "2016-01-03"),
     ],
 )
 def test_json_values_do_not_sort_as_text_in_silence(geosieve, values, option, wanted, way):
     text, select = "".join(f'{{"v": {value}}}\n' for value in values), "SELECT max(v) AS v FROM"
     (warning,) = warnings_of(read(geosieve, text, way, select=select))
-    assert option.split(" = ")[1] in warning
+    assert "types" in warning and option.split(" = ")[1].split(", ")[-1] in warning
     outcome = read(geosieve, text, way, option, select)
     assert (values_of(outcome)[-1], warnings_of(outcome)) == (wanted, [])
 
@@ -110,6 +137,7 @@ def quoted(geosieve, values, sql, options=""):
         "SELECT max(v) AS v FROM {} WHERE k = 1",
         "SELECT v FROM {} ORDER BY v DESC LIMIT 1",
         "SELECT last(v ORDER BY v) AS v FROM {}",
+        "SELECT max(v) AS v FROM (SELECT v FROM (SELECT * FROM {}))",
     ],
 )
 def test_numbers_in_quotes_are_not_ordered_as_text_in_silence(geosieve, values, sql):
@@ -246,6 +274,25 @@ def test_lone_quotes_in_a_single_column_may_be_null(geosieve):
     assert (values_of(outcome), outcome.stderr) == (["a", None, "b"], "")
 
 
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("first", ["true", "1.5", "2016-01-31"])
+def test_empty_quotes_among_other_values_than_text_are_null(geosieve, first, way):
+    outcome = read(geosieve, f'v\n{first}\n""\n', way, select="SELECT v IS NULL AS v FROM")
+    assert (values_of(outcome), warnings_of(outcome)) == ([False, True], [])
+
+
+@pytest.mark.parametrize(("way", "full"), [("pipe", 1), ("file", 300)])
+def test_empty_quotes_after_the_first_lines_may_be_null(geosieve, way, full):
+    out, select = io.StringIO(), "SELECT count(v) AS v FROM"
+    rows = [["n", "v"], *[[1.5, "x"]] * full, ["", ""], [2, "y"]]
+    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    (warning,) = warnings_of(read(geosieve, out.getvalue(), way, select=select))
+    assert f":{full + 2}: " in warning and "null = ''" in warning
+    for option, count in [("null = ''", full + 1), ("types = 'v text'", full + 2)]:
+        outcome = read(geosieve, out.getvalue(), way, option, select)
+        assert (values_of(outcome)[-1], outcome.stderr) == (count, "")
+
+
 @pytest.mark.parametrize("way", ["file", "gzip", "pipe"])
 @pytest.mark.parametrize("line", ["{}", '"k",{}', '{{"v": {}}}'])
 def test_any_line_end_is_read_wherever_the_bytes_are_cut(geosieve, line, way):
@@ -272,6 +319,23 @@ def test_empty_quotes_among_bare_numbers_show_how_null_is_written(geosieve):
 def test_a_pipe_does_not_go_by_arrival_in_silence_beside_its_own_times(geosieve, time):
     (warning,) = warnings_of(column(geosieve, [time], select="event_time", way="pipe"))
     assert "arrival" in warning and "time_format" in warning
+
+
+@pytest.mark.parametrize(
+    ("text", "option"),
+    [
+        ("k,time\na,\nb,2016-01-31 00:00\n", "time = 'time'"),
+        ('{"ts": null}\n{"ts": "2016-01-31T00:00Z"}\n', "time = 'ts'"),
+        ("k,date\na,20160131\n", "time = 'date', time_format = '%Y%m%d'"),
+        ('{"at": "01/31/16"}\n', "time_format = '%m/%d/%y'"),
+    ],
+)
+def test_nor_beside_times_that_its_first_record_hides(geosieve, text, option):
+    select = "SELECT event_time AS v FROM"
+    (warning,) = warnings_of(read(geosieve, text, "pipe", select=select))
+    assert "arrival" in warning and option.split()[0] in warning
+    outcome = read(geosieve, text, "pipe", option, select)
+    assert (values_of(outcome)[-1], warnings_of(outcome)) == ("2016-01-31T00:00:00Z", [])
 
 
 @pytest.mark.parametrize("text", ['{"v": 1}\n', '[\n  {"v": 1}\n]\n'])

@@ -91,6 +91,12 @@ SAME = {
     "title": save(above=[["Trips"], []]),
     "padded titles": save(above=[["Trips", *[""] * 4], [""] * 5, ["By", "me", *[""] * 3]]),
     "sep line": "sep=;\n" + save(lambda n: str(n).replace(".", ","), delimiter=";"),
+    "quoted comments": save(above=[["# one"], ["# two"]], quoting=csv.QUOTE_ALL),
+    "quoted titles": save(above=[["Trips"], ["By", "me"]], delimiter=";", quoting=csv.QUOTE_ALL),
+    "spaces, and a last comma": "".join(
+        ", ".join(map(str, [at, x, y, f'"{name}"' if "," in name else name, fare])) + ",\n"
+        for at, x, y, name, fare in [NAMES, *RECORDS]
+    ).replace(', "', ',"'),
     "comments": "# one\n# two\n" + save(),
     "day first": save(time=spelt("%d/%m/%Y %H:%M:%S")),
     "month first": save(time=spelt("%m/%d/%Y %I:%M:%S\u202f%p")),
@@ -149,6 +155,7 @@ SETTLED = {
     "unnamed totals": (save(last=[["", *TOTAL[1:]]]), "total_rows = true"),
     "footnote": (save(last=[["Source: TLC", *[""] * 4]]), "total_rows = true"),
     "empty row": (save(last=[[""] * 5]), "empty_rows = 'skip'"),
+    "quoted empty row": (save(below=[[""] * 5], quoting=csv.QUOTE_ALL), "empty_rows = 'skip'"),
     "mixed line ends": (save().replace("1234.5\n", "1234.5\r"), "line_ends = 'any'"),
     "serials with commas": (
         save(
@@ -285,7 +292,7 @@ def test_a_late_value_of_another_type_is_not_hidden_by_other_findings(geosieve, 
     text = "k,v\n" + "k,NA\n,\n" * 25 + "k,10001\n" * MANY + f"last,{late}\n"
     select = "SELECT last(v) AS v FROM"
     stderr = read(geosieve, text, select=select).stderr
-    assert re.search(f"in:{MANY + 52}: \"{late}\".*types = 'v text'", stderr)
+    assert re.search(f"in:{MANY + 52}: .*\"{late}\".*types = 'v text'", stderr)
     assert values_of(read(geosieve, text, "file", "types = 'v text'", select)) == [late]
 
 
@@ -391,6 +398,12 @@ def test_a_title_that_is_not_recognised_gets_its_option(geosieve, text, skip):
 )
 def test_too_many_fields_are_traced_to_their_cause(geosieve, text, cause):
     assert cause in read(geosieve, text, select="SELECT * FROM", status=1).stderr
+
+
+def test_a_title_that_a_pipe_takes_for_its_header_gets_its_option(geosieve):
+    text, select = "Trips\nby me\na,b\n1,2\n", "SELECT b AS v FROM"
+    assert re.search('"Trips".*skip', read(geosieve, text, "pipe", "", select, status=2).stderr)
+    assert values_of(read(geosieve, text, "pipe", "skip = 2", select)) == [2]
 
 
 @pytest.mark.parametrize("end", ["\r\n", "\r\r\n", "\n"])

@@ -12,7 +12,9 @@ from databases import column, db, postgres, postgres_server, sink, sqlite
 from manual import on_a_terminal
 
 FORMULAS = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", '=T("a,b")', "\uff1d1", "'=1", "''-x"]
-HARMLESS = ["-5", "+1.5e3", "-", "a=b", "'quoted'", "1-2", "é"]
+FORMULAS += [f"{unseen}=1" for unseen in ["\n", "\n\t ", "\v\f", "\x01", *"\xa0\u3000\ufeff\u2028"]]
+FORMULAS += ["\n@A1", "\u200b-A1", "'\n'+A1"]
+HARMLESS = ["-5", "+1.5e3", "-", "a=b", "'quoted'", "1-2", "é", "\n-5", "\xa0", "é=1"]
 HOSTILE = "\x1b]0;x\x07\x9b2J\x7f\u202e\r"
 SHOWN = r"\x1b]0;x\x07\x9b2J\x7f\u202e"
 
@@ -37,8 +39,10 @@ def test_a_formula_gets_an_apostrophe_and_a_number_does_not(geosieve, form, deli
 @pytest.mark.parametrize("form", ["csv", "tsv"])
 @pytest.mark.parametrize("other", ",;\t")
 def test_a_formula_behind_any_delimiter_is_in_quotes(geosieve, form, other):
-    output = geosieve.query(f"SELECT 'a{other}=1' AS v", "--format", form).stdout
-    assert parse(output, other) == [["v"], [f"a{other}=1"]]
+    texts = [f"a{other}{formula}" for formula in ["=1", " =1", "\xa0@A1", "+A1", "-A1", "\uff1d1"]]
+    write_texts(geosieve, texts, name="v")
+    output = geosieve.query("SELECT v FROM 'in.ndjson'", "--format", form).stdout
+    assert parse(output, other) == [["v"], *([text] for text in texts)]
 
 
 def test_the_apostrophe_comes_off_when_the_file_is_read(geosieve):

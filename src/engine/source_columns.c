@@ -71,6 +71,7 @@ static gs_column *decode_leaf(gs_batch *batch, const gs_leaf *leaf, gs_request r
                               gs_time_style style, gs_context *context) {
     request.column = leaf->column;
     gs_decoding decoding = decoding_for(guide_of(batch), request, style);
+    decoding.is_coordinate = request.type == GS_DOUBLE;
     if (!leaf->step_count)
         return decode(batch, &decoding, context);
     const gs_layout *layout = layout_of(batch);

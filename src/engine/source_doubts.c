@@ -1,11 +1,17 @@
 /* Warns of what a source reads in one way, though its author may have meant another. Each warning
  * names the option that settles it, and that option silences it. */
 #include "engine/source_assemble.h"
+#include "engine/source_leaves.h"
 #include "format/csv.h"
 #include "format/time_likeness.h"
 
 gs_advice gs_source_advise(const gs_layout *layout, gs_text text) {
-    if (gs_resembles_time(text))
+    bool is_time = gs_resembles_time(text);
+    if (!gs_format_is_csv(layout->format))
+        return is_time
+                   ? (gs_advice){"give their spelling with time_format and their type with types"}
+                   : (gs_advice){""};
+    if (is_time)
         return (gs_advice){"give their spelling with time_format"};
     return gs_numeral_advise(text, ((const gs_csv_dialect *)layout->detail)->numerals);
 }
@@ -132,15 +138,46 @@ static void warn_of_lone_date(const gs_source *source) {
                      source->time->name, clock->name, source->time->name);
 }
 
+/* Like 20160131 or 20160131123005. */
+static bool is_bare_date(double number) {
+    int64_t date = number > 0 && number < 1e14 ? (int64_t)number : 0;
+    while (date > 99999999)
+        date /= 100;
+    int64_t year = date / 10000, month = date / 100 % 100, day = date % 100;
+    return year >= 1900 && year < 2100 && month >= 1 && month <= 12 && day >= 1 && day <= 31;
+}
+
+/* Why a leaf that was not taken for the time may hold it all the same, or NULL. */
+static const char *hint_of_time(const gs_leaf *leaf) {
+    static const char *const names[] = {" time ", "timestamp", " ts ", " date ", "datetime", NULL};
+    GS_TRY(gs_words_stem(leaf->name, names, &(gs_words){0}));
+    if (is_bare_date(leaf->evidence.first_number))
+        return "has numbers like dates";
+    return gs_evidence_count(&leaf->evidence)
+               ? NULL
+               : "may have it after its first value, which is missing";
+}
+
 /* A file without a time is an error, but a live source would go on in silence. */
 static void warn_of_arrival(const gs_source *source) {
-    const gs_leaf *leaf = source->leaves, *end = leaf + source->leaf_count;
-    while (leaf < end && !leaf->evidence.advises_time)
-        leaf++;
-    if (leaf < end)
-        gs_log_write(&source->settings->log, GS_LOG_WARNING,
-                     "%s: the time is that of arrival, though column %s has values like %s",
-                     source->feed.reporter.name, leaf->name, leaf->evidence.advice);
+    const gs_log *log = &source->settings->log;
+    const char *name = source->feed.reporter.name;
+    for (const gs_leaf *leaf = source->leaves; leaf < source->leaves + source->leaf_count; leaf++) {
+        const char *hint = source->sampled_records && !gs_source_assembled_layout(source)
+                               ? hint_of_time(leaf)
+                               : NULL;
+        if (leaf->evidence.advises_time)
+            gs_log_write(log, GS_LOG_WARNING,
+                         "%s: the time is that of arrival, though column %s has values like %s",
+                         name, leaf->name, leaf->evidence.advice);
+        else if (hint)
+            gs_log_write(log, GS_LOG_WARNING,
+                         "%s: the time is that of arrival, though column %s %s; set time = '%s', "
+                         "and for numbers time_format",
+                         name, leaf->name, hint, leaf->name);
+        if (leaf->evidence.advises_time || hint)
+            return;
+    }
 }
 
 static void warn_of_time(const gs_source *source) {

@@ -206,7 +206,8 @@ static bool apply_type(gs_source *source, gs_text entry, const char *at, gs_erro
         source->styles[column].format = source->style.format;
     field->type = type;
     field->seen = GS_NULL;
-    field->flags = (field->flags | GS_FIELD_DECLARED) & ~(unsigned)GS_FIELD_IN_MESSAGE;
+    field->flags = (field->flags | GS_FIELD_DECLARED) &
+                   ~(unsigned)(GS_FIELD_IN_MESSAGE | GS_FIELD_NUMERAL_TEXT);
     return true;
 }
 

@@ -72,7 +72,7 @@ static bool observe_field(gs_prober *work, const gs_layout *layout, size_t colum
         gs_evidence *evidence = &work->evidence[column];
         size_t texts = evidence->counts[GS_TEXT];
         gs_evidence_add(evidence, value, &source->style);
-        if (evidence->counts[GS_TEXT] > texts && gs_format_is_csv(layout->format))
+        if (evidence->counts[GS_TEXT] > texts && !(field->flags & GS_FIELD_TYPED))
             GS_TRY(gs_source_note_unread(evidence, layout, value.text, source->arena));
         if (value.type == GS_JSON && part.first + row < NESTED_RECORDS)
             GS_TRY(observe_nested(work, &(gs_leaf){field->name, .column = (int)column}, value));
@@ -278,6 +278,7 @@ static bool settle_fields(gs_prober *work) {
         /* A shapefile has no type for times, and keeps them as text. */
         if (field->type == GS_TEXT && gs_evidence_looks(&work->evidence[i]) == GS_TIMESTAMP)
             field->flags &= ~(unsigned)GS_FIELD_TYPED;
+        work->evidence[i].is_glimpse = source->feed.is_live;
         if (!(field->flags & (GS_FIELD_MESSAGE | GS_FIELD_SHAPE | GS_FIELD_TYPED)))
             gs_evidence_settle(&work->evidence[i], typing, field);
         source->styles[i] = source->style;

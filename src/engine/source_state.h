@@ -147,9 +147,9 @@ bool gs_source_watch(gs_source *source, const gs_layout *layout, const gs_chunk 
                      gs_request request, const gs_column *values, gs_context *context);
 
 /* source_doubts.c */
-/* How text in CSV that has the look of a number or a time could be read as one; else empty. */
+/* How text that has the look of a time, or in CSV of a number, could be read as one; else empty. */
 gs_advice gs_source_advise(const gs_layout *layout, gs_text text);
-/* For a value of CSV that has been taken for text. */
+/* For a value that has been taken for text. */
 bool gs_source_note_unread(gs_evidence *evidence, const gs_layout *layout, gs_text text,
                            gs_arena *arena);
 void gs_source_warn_of_doubts(const gs_source *source, bool uses_position, bool uses_time);

@@ -35,9 +35,7 @@ static const char *remedy_for_missing(const watch *work) {
 }
 
 static gs_advice advise(const watch *work, gs_value value) {
-    return value.type == GS_TEXT && gs_format_is_csv(work->layout->format)
-               ? gs_source_advise(work->layout, value.text)
-               : (gs_advice){""};
+    return value.type == GS_TEXT ? gs_source_advise(work->layout, value.text) : (gs_advice){""};
 }
 
 /* The first row of one of these types, which there is. */

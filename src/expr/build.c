@@ -1,5 +1,6 @@
 #include "expr/build.h"
 
+#include "expr/path_watch.h"
 #include "format/cell.h"
 #include "geo/crs.h"
 #include "record/convert.h"
@@ -102,7 +103,8 @@ const gs_expr *gs_build_cast(const gs_builder *builder, const gs_expr *expr, gs_
                       gs_type_name(type)));
     const gs_expr **args = GS_NEW(builder->arena, const gs_expr *);
     GS_TRY(args);
-    GS_TRY(args[0] = expr = type == GS_GEOMETRY ? without_srid(builder, expr) : expr);
+    GS_TRY(args[0] = expr = type == GS_GEOMETRY ? without_srid(builder, expr)
+                                                : gs_path_unwatched(expr, builder->arena));
     int crs = type == GS_GEOMETRY || type == GS_VARIANT ? expr->crs : 0;
     return gs_build_node(builder,
                          (gs_expr){GS_EXPR_CAST, type, .args = args, .arg_count = 1, .crs = crs,

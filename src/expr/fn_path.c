@@ -1,6 +1,7 @@
 /* Lists and objects: making them, and steps into them like value.name and value[1]. */
 #include "base/json_path.h"
 #include "expr/fn_nested.h"
+#include "expr/path_watch.h"
 #include "record/convert.h"
 
 static bool seek(const gs_call *call, size_t row, gs_text *rest) {
@@ -21,7 +22,7 @@ bool gs_nested_follow(gs_call *call) {
             GS_TRY(gs_value_from_json(gs_json_first(outer.text), arena, &inner));
         GS_TRY(gs_column_set(arena, call->out, row, inner));
     }
-    return true;
+    return !call->state || gs_path_watch_call(call);
 }
 
 static bool make_list_row(gs_call *call, size_t row) {

@@ -32,6 +32,11 @@ static bool is_all_digits(gs_text text) {
     return true;
 }
 
+bool gs_cell_is_padded(gs_text text) {
+    text = gs_text_trim(text);
+    return text.size > 1 && text.data[0] == '0' && is_all_digits(text);
+}
+
 bool gs_cell_is_shape(gs_text text) {
     gs_text type, parts;
     if (!gs_json_is(text, '{'))
@@ -54,8 +59,8 @@ gs_value gs_cell_guess(gs_text text) {
     }
     if (is_all_digits(bare)) {
         value.type = GS_INT;
-        bool is_padded = bare.size > 1 && bare.data[0] == '0';
-        return !is_padded && gs_parse_int(bare, &value.integer) ? value : gs_value_text(text);
+        return !gs_cell_is_padded(bare) && gs_parse_int(bare, &value.integer) ? value
+                                                                              : gs_value_text(text);
     }
     value.type = GS_DOUBLE;
     return gs_parse_double(bare, &value.real) ? value : gs_value_text(text);
@@ -164,10 +169,42 @@ static bool is_null_text(const gs_decoding *decoding, gs_text text) {
     return !text.size && decoding->type != GS_TEXT && decoding->type != GS_VARIANT;
 }
 
+static bool write_without_nulls(const gs_decoding *decoding, gs_text json, gs_context *context);
+
+static bool write_members(const gs_decoding *decoding, gs_text container, gs_context *context) {
+    gs_buffer *out = &context->text;
+    gs_json_cursor inside = gs_json_enter(container);
+    bool is_object = gs_json_is(container, '{');
+    gs_buffer_add_char(out, container.data[0]);
+    for (gs_text key = {0}, value; is_object ? gs_json_next_member(&inside, &key, &value)
+                                             : gs_json_next_element(&inside, &value);) {
+        gs_buffer_add_text(out, key);
+        gs_buffer_repeat(out, ':', is_object);
+        GS_TRY(write_without_nulls(decoding, value, context));
+        gs_buffer_add_char(out, ',');
+    }
+    gs_json_close(out, is_object ? '}' : ']');
+    return true;
+}
+
+/* The option null holds at any depth, but a geometry has no place for a missing number. */
+static bool write_without_nulls(const gs_decoding *decoding, gs_text json, gs_context *context) {
+    if (gs_json_is(json, '[') || (gs_json_is(json, '{') && !gs_cell_is_shape(json)))
+        return write_members(decoding, json, context);
+    gs_text content = json;
+    GS_TRY(!gs_json_is(json, '"') || gs_json_string(json, context->arena, &content));
+    gs_buffer_add_text(&context->text,
+                       gs_cell_is_declared_null(decoding, content) ? gs_text_of("null") : json);
+    return true;
+}
+
 bool gs_cell_store(const gs_decoding *decoding, gs_value value, gs_text record, gs_column *out,
                    size_t i, gs_context *context) {
     if (value.type == GS_TEXT && is_null_text(decoding, value.text))
         value = GS_NULL_VALUE;
+    if (GS_UNLIKELY(decoding->null_text) && value.type == GS_JSON && decoding->type == GS_VARIANT)
+        GS_TRY(write_without_nulls(decoding, value.text, context) &&
+               gs_context_take_text(context, &value.text));
     gs_value converted = value;
     gs_error why;
     gs_error_clear(&why);

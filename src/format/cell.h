@@ -38,6 +38,8 @@ bool gs_cell_store_json(const gs_decoding *decoding, gs_text json, gs_text recor
  * number, like 007, stays text. */
 gs_value gs_cell_guess(gs_text text);
 
+/* Digits with a leading zero, like 007. */
+bool gs_cell_is_padded(gs_text text);
 /* NA, null and their like. */
 bool gs_cell_is_absent(gs_text text);
 /* Whether it begins as WKT, WKB in hexadecimal or a GeoJSON geometry does. */

@@ -3,6 +3,8 @@
 
 #include "base/number.h"
 
+#include <utf8proc.h>
+
 static const gs_option_spec options_table[] = {
     {"delimiter", GS_OPTION_TEXT,
      .help =
@@ -51,14 +53,22 @@ static bool starts_with(gs_text text, const char *start) {
     return text.size >= strlen(start) && memcmp(text.data, start, strlen(start)) == 0;
 }
 
-/* Text that a spreadsheet would compute is written with an apostrophe before it. So is text that
- * looks as if it had got one, which lets a reader take it off again. A sign alone is text to a
- * spreadsheet, and a signed number is no formula. */
-static bool needs_guard(gs_text text) {
-    if (!text.size || gs_is_letter(text.data[0]))
-        return false;
-    while (text.size && text.data[0] && strchr("' \t\r", text.data[0]))
-        text.data++, text.size--;
+/* Without the spaces, line breaks and other unseen characters that a spreadsheet may pass over. */
+static gs_text skip_unseen(gs_text text) {
+    while (text.size && (uint8_t)(text.data[0] - '!') > '~' - '!') {
+        int32_t character;
+        ptrdiff_t size =
+            utf8proc_iterate((const uint8_t *)text.data, (ptrdiff_t)text.size, &character);
+        utf8proc_category_t kind = utf8proc_category(character);
+        if (size < 0 || kind < UTF8PROC_CATEGORY_ZS || kind > UTF8PROC_CATEGORY_CF)
+            break;
+        text = (gs_text){text.data + size, text.size - (size_t)size};
+    }
+    return text;
+}
+
+/* A sign alone is text to a spreadsheet, and a signed number is no formula. */
+static bool is_formula(gs_text text) {
     if (starts_with(text, "+") || starts_with(text, "-"))
         return text.size > 1 && !gs_is_numeral(text) && !gs_parse_double(text, &(double){0});
     /* East Asian versions take the full-width signs too. */
@@ -67,6 +77,16 @@ static bool needs_guard(gs_text text) {
         if (starts_with(text, signs[i]))
             return true;
     return false;
+}
+
+/* Text that a spreadsheet would compute is written with an apostrophe before it. So is text that
+ * looks as if it had got one, which lets a reader take it off again. */
+static bool needs_guard(gs_text text) {
+    if (!text.size || gs_is_letter(text.data[0]))
+        return false;
+    for (text = skip_unseen(text); starts_with(text, "'");)
+        text = skip_unseen((gs_text){text.data + 1, text.size - 1});
+    return is_formula(text);
 }
 
 gs_text gs_csv_without_guard(const gs_csv_dialect *dialect, gs_text text) {
@@ -92,15 +112,31 @@ static bool has(const gs_layout *layout, const char *name) {
     return gs_schema_find(&((const gs_csv_dialect *)layout->detail)->header, name) != GS_NO_COLUMN;
 }
 
-static bool needs_quotes(gs_text text, char delimiter) {
-    for (size_t i = 0; i < text.size; i++) {
-        char c = text.data[i];
-        if (c == delimiter || c == '"' || c == '\n' || c == '\r')
-            return true;
-        /* A spreadsheet may split at other delimiters too, and find a formula behind one. */
-        if (GS_UNLIKELY(c == '=') && i && strchr(",;\t", text.data[i - 1]))
+/* A spreadsheet may split at other delimiters too, and find a formula behind one. */
+static bool hides_formula(gs_text text) {
+    while (text.size) {
+        char c = *text.data++;
+        text.size--;
+        if ((c == ',' || c == ';' || c == '\t') && is_formula(text = skip_unseen(text)))
             return true;
     }
+    return false;
+}
+
+static bool needs_quotes(gs_text text, char delimiter) {
+    static const bool is_special[UINT8_MAX + 1] = {
+        [','] = true, [';'] = true, ['\t'] = true, ['"'] = true, ['\n'] = true, ['\r'] = true};
+    bool may_split = false;
+    for (size_t i = 0; i < text.size; i++) {
+        char c = text.data[i];
+        if (!is_special[(uint8_t)c])
+            continue;
+        if (c == delimiter || c == '"' || c == '\n' || c == '\r')
+            return true;
+        may_split = true;
+    }
+    if (GS_UNLIKELY(may_split) && hides_formula(text))
+        return true;
     /* Quotes tell empty text from NULL, and keep spaces at the edges. */
     return !text.size || gs_is_space(text.data[0]) || gs_is_space(text.data[text.size - 1]);
 }

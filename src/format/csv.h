@@ -9,10 +9,11 @@
 typedef struct {
     char delimiter, newline, quote;
     gs_numeral_style numerals;
-    bool is_undecided; /* nothing has shown which the decimal sign is, so both are read */
-    bool trims;        /* spaces around fields are layout, not data */
-    bool quotes_nulls; /* "" is how a missing value is written */
-    bool is_raw;       /* an apostrophe before a formula is part of the text */
+    bool is_undecided;    /* nothing has shown which the decimal sign is, so both are read */
+    bool trims;           /* spaces around fields are layout, not data */
+    bool quotes_nulls;    /* "" is how a missing value is written */
+    bool may_quote_nulls; /* the first lines do not show whether it is */
+    bool is_raw;          /* an apostrophe before a formula is part of the text */
     enum { GS_TOTALS_GUESSED, GS_TOTALS_SKIPPED, GS_TOTALS_NONE } totals;
     enum { GS_EMPTY_DOUBTED, GS_EMPTY_SKIPPED, GS_EMPTY_KEPT } empty_rows;
     const uint8_t *habits; /* of each column; see csv_totals.h for both */

@@ -142,15 +142,16 @@ static bool decode_number(const decoder *work, size_t i, gs_text text) {
     return cause && refuse(work, i, text, cause);
 }
 
-/* Among numbers, NA is no text, though a variant could hold it. */
+/* Among numbers or booleans, NA and "" are no text, though a variant could hold them. */
 static bool decode_variant(const decoder *work, size_t i, gs_text text) {
     gs_value value = guess(work->dialect, text);
-    if (value.type != GS_TEXT || !gs_type_is_number(work->decoding->field->seen) ||
+    gs_type seen = work->decoding->field->seen;
+    if (value.type != GS_TEXT || (!gs_type_is_number(seen) && seen != GS_BOOL) ||
         !gs_cell_is_absent(gs_text_trim(text)))
         return store(work, work->decoding, i, value);
-    gs_decoding as_number = *work->decoding;
-    as_number.type = GS_DOUBLE;
-    return store(work, &as_number, i, value);
+    gs_decoding as_seen = *work->decoding;
+    as_seen.type = seen == GS_BOOL ? GS_BOOL : GS_DOUBLE;
+    return store(work, &as_seen, i, value);
 }
 
 static bool is_missing(const decoder *work, gs_text text) {
@@ -210,17 +211,37 @@ static bool warn_of_lost_plus(const decoder *work, size_t i, gs_text text) {
                              field->name, gs_quote(text).string, field->name, field->name);
 }
 
-/* Writers avoid a blank line, so in a single column NULL too is written as "". */
-static bool warn_of_lone_quotes(const decoder *work, size_t i) {
+static bool minds_padding(const gs_decoding *decoding) {
+    const gs_field *field = decoding->field;
+    return gs_type_is_number(field->type) && decoding->type == field->type &&
+           !(field->flags & GS_FIELD_DECLARED) && !decoding->is_coordinate;
+}
+
+/* A code like 007 makes a column text if it is among its first values. A later one cannot. It may
+ * as well be a month or a clock reading, so its number is kept. */
+static bool warn_of_lost_zero(const decoder *work, size_t i, gs_text text) {
     const gs_field *field = work->decoding->field;
-    gs_type looks = gs_field_looks(field);
-    return work->dialect->header.count > 1 || field->flags & GS_FIELD_DECLARED ||
-           (looks != GS_TEXT && looks != GS_VARIANT) ||
+    if (!minds_padding(work->decoding) || !gs_cell_is_padded(text))
+        return true;
+    return gs_context_report(work->context, GS_FINDING_CHANGE,
+                             gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
+                             "column %s is read as numbers, like its first values, so %s loses its "
+                             "leading zero; set types = '%s text' to keep it, or '%s %s'",
+                             field->name, gs_quote(text).string, field->name, field->name,
+                             gs_type_name(field->type));
+}
+
+static bool warn_of_empty_quotes(const decoder *work, size_t i) {
+    const gs_field *field = work->decoding->field;
+    gs_type looks = gs_field_looks(field), type = work->decoding->type;
+    return !work->dialect->may_quote_nulls || field->flags & GS_FIELD_DECLARED ||
+           (type != GS_TEXT &&
+            (type != GS_VARIANT || gs_type_is_number(looks) || looks == GS_BOOL)) ||
            gs_context_report(work->context, GS_FINDING_DOUBT,
                              gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
-                             "in a single column, \"\" is read as empty text; types = '%s text' "
-                             "says so, and null = '' reads it as missing",
-                             field->name);
+                             "in column %s, \"\" is read as empty text; types = '%s text' says so, "
+                             "and null = '' reads it as missing",
+                             field->name, field->name);
 }
 
 /* Any field, of any type. */
@@ -234,7 +255,7 @@ static bool decode_one(const decoder *work, size_t i) {
                       "is not UTF-8; name the file's encoding, as in encoding = 'windows-1252'");
     text = gs_csv_without_guard(work->dialect, text);
     GS_TRY(warn_of_lost_digits(work, i, text) && warn_of_lost_plus(work, i, text) &&
-           (text.size || warn_of_lone_quotes(work, i)));
+           warn_of_lost_zero(work, i, text) && (text.size || warn_of_empty_quotes(work, i)));
     if (gs_type_is_number(work->decoding->type))
         return decode_number(work, i, text);
     if (work->decoding->type == GS_VARIANT)
@@ -255,6 +276,30 @@ static void strip_plain_quotes(decoder *work) {
     }
 }
 
+/* Whether any field begins with a zero and another digit. Every number passes here, and fractions
+ * like 0.5 would take a branch both ways, so there is none. */
+__attribute__((noinline)) static bool any_is_zero_led(const decoder *work) {
+    const char *data = work->chunk->data;
+    uint32_t least = UINT32_MAX;
+#pragma GCC unroll 4
+    for (size_t i = 0, count = work->decoding->count; i < count; i++) {
+        uint16_t pair;
+        memcpy(&pair, data + work->starts[i], sizeof pair);
+        least = GS_MIN(least, (uint32_t)be16toh(pair) ^ ('0' << 8 | '0'));
+    }
+    return least <= 9;
+}
+
+/* The first in the batch stands for all. */
+static bool check_padding(const decoder *work) {
+    if (!minds_padding(work->decoding) || !any_is_zero_led(work))
+        return true;
+    for (size_t i = 0; i < work->decoding->count; i++)
+        if (gs_cell_is_padded(field_text(work, i)))
+            return warn_of_lost_zero(work, i, field_text(work, i));
+    return true;
+}
+
 static bool decode_doubles(decoder *work) {
     size_t count = work->decoding->count;
     uint32_t *left = GS_ARRAY(work->context->arena, uint32_t, count);
@@ -271,7 +316,7 @@ static bool decode_doubles(decoder *work) {
             left[left_count++] = (uint32_t)i;
     for (size_t i = 0; i < left_count; i++)
         GS_TRY(decode_one(work, left[i]));
-    return true;
+    return check_padding(work);
 }
 
 /* A plain decimal is a double if it has a point. Otherwise it is an integer, unless it is padded
@@ -304,7 +349,8 @@ static bool decode_plain(const decoder *work, size_t i) {
     case GS_TIMESTAMP:
         return gs_time_parse(text, &work->decoding->style, &work->out->integers[i]);
     case GS_INT:
-        return gs_parse_int(text, &work->out->integers[i]) && text.data[0] != '+';
+        return gs_parse_int(text, &work->out->integers[i]) && text.data[0] != '+' &&
+               (text.data[0] != '0' || text.size == 1);
     case GS_TEXT:
         work->out->texts[i] = text;
         return text.size && !gs_is_space(text.data[0]) && !gs_is_space(text.data[text.size - 1]) &&
@@ -313,45 +359,6 @@ static bool decode_plain(const decoder *work, size_t i) {
     default:
         return false;
     }
-}
-
-/* A short one is more often a month, an hour or a clock reading like 0530, which NULL would lose.
- */
-static bool judge_padding(const decoder *work, size_t i) {
-    gs_text text;
-    GS_TRY(gs_csv_unquote(work->dialect, field_text(work, i), work->context->arena, &text));
-    text = gs_text_trim(text);
-    if (gs_column_is_null(work->out, i) || text.size < 2 || text.data[0] != '0' ||
-        !gs_parse_int(text, &(int64_t){0}))
-        return true;
-    const char *name = work->decoding->field->name;
-    if (text.size <= sizeof "0530" - 1)
-        return gs_context_report(
-            work->context, GS_FINDING_DOUBT,
-            gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
-            "column %s is read as numbers, like its first values, so %s loses its leading zero; to "
-            "keep it, set types = '%s text'",
-            name, gs_quote(text).string, name);
-    const char *cause = gs_arena_printf(work->context->arena,
-                                        "would lose its leading zero, since the first values are "
-                                        "numbers; set types = '%s text' to keep it, or '%s %s'",
-                                        name, name, gs_type_name(work->decoding->type));
-    return cause && refuse(work, i, text, cause);
-}
-
-/* Codes like 07030 make a column text if they are among its first values. Later ones cannot. */
-static bool check_padding(const decoder *work) {
-    const gs_field *field = work->decoding->field;
-    if (gs_field_looks(field) != GS_INT || work->decoding->type != field->type ||
-        !gs_type_is_number(field->type) || field->flags & GS_FIELD_DECLARED)
-        return true;
-    for (size_t i = 0; i < work->decoding->count; i++) {
-        /* A zero, a space and a quote all come before the other digits. */
-        gs_text text = field_text(work, i);
-        if (GS_UNLIKELY((text.data[0] <= '0') & (text.data[0] != '-') & (text.size > 1)))
-            GS_TRY(judge_padding(work, i));
-    }
-    return true;
 }
 
 /* The first of them in the batch stands for all. */
@@ -395,7 +402,6 @@ gs_column *gs_csv_decode(const gs_layout *layout, gs_chunk *chunk, const gs_deco
     if (position == GS_NO_COLUMN)
         return gs_column_nulls(context->arena, decoding->type, decoding->count);
     GS_TRY(work.out = gs_column_new(context->arena, decoding->type, decoding->count));
-    GS_TRY(find_fields(&work, (size_t)position) && warn_of_ambiguity(&work) && decode_all(&work) &&
-           check_padding(&work));
+    GS_TRY(find_fields(&work, (size_t)position) && warn_of_ambiguity(&work) && decode_all(&work));
     return work.out;
 }

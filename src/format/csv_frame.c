@@ -109,7 +109,8 @@ static bool judge(framer *work, size_t first, size_t fields, bool *is_record) {
     bool is_bare = fields == 1 || text.size < fields;
     if (text.size == 1 && text.data[0] == '\x1a')
         return true;
-    if (is_bare && is_empty(work, text, false))
+    bool is_quoted = work->dialect->quotes_nulls && fields > 1 && text.size < 3 * fields;
+    if ((is_bare || is_quoted) && is_empty(work, text, is_quoted))
         return judge_empty(work, text, fields, is_record);
     if (wanted == 1 && has_other_line_end(work->dialect, text))
         return gs_context_report(work->context, GS_FINDING_REJECTED, text, MIXED_ENDS);

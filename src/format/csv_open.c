@@ -44,7 +44,8 @@ static const gs_csv_preview *choose_delimiter(gs_opening *opening, size_t lines,
         bool is_preamble =
             gs_csv_preview_is_preamble(seen, gs_option_is(opening->options, "units_row", "true"));
         *is_early |= is_preamble && best_fit == 0;
-        if (!best || fit > best_fit) {
+        /* With the wrong delimiter, text follows a closing quote, and no more lines are seen. */
+        if (!best || fit > best_fit || (best_fit == 0 && seen->count > best->count)) {
             *is_early = is_preamble;
             best = seen;
             best_fit = fit;
@@ -211,6 +212,7 @@ static bool read_header(gs_opening *opening, const gs_csv_preview *seen, gs_csv_
     opening->layout->body = titles ? offset_of(opening, first) : opening->head->from;
     dialect->trims = first->is_spaced;
     dialect->quotes_nulls = gs_csv_preview_quotes_nulls(seen, titles);
+    dialect->may_quote_nulls = gs_csv_preview_may_quote_nulls(seen, titles);
     if (has_header && first->count > 1) {
         gs_text line = first->text;
         line.size -= line.data[line.size - 1] == '\r';

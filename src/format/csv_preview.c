@@ -41,7 +41,8 @@ static bool read_line(const gs_csv_dialect *dialect, const gs_csv_scan *scan, si
     for (size_t i = 0; i < count; i++) {
         gs_text field =
             gs_text_between(scan->data + (separators[i] + 1U), scan->data + separators[i + 1]);
-        out->is_spaced &= i == 0 || (field.size && field.data[0] == ' ');
+        out->is_spaced &= i == 0 || (field.size && field.data[0] == ' ') ||
+                          (i > 1 && i + 1 == count && !gs_text_trim(field).size);
         out->is_quoted &= out->has_quotes[i] = field.size && field.data[0] == dialect->quote;
         GS_TRY(gs_csv_unquote(dialect, field, arena, &field));
         field = out->fields[i] = gs_text_trim(field);
@@ -136,7 +137,7 @@ static bool is_sure_header(const gs_csv_preview *seen, size_t first) {
 /* A comment, or the line by which Excel is told the delimiter. */
 static bool is_remark(const gs_csv_line *line) {
     gs_text text = gs_text_trim(line->text);
-    return (text.data[0] == '#' && line->filled == 1) ||
+    return (line->filled == 1 && line->fields[0].size && line->fields[0].data[0] == '#') ||
            (text.size == 5 && gs_text_is((gs_text){text.data, 4}, "sep="));
 }
 
@@ -300,6 +301,11 @@ static bool has_bare_gap(const gs_csv_preview *seen, size_t first) {
             if (!line->has_quotes[i] && !line->fields[i].size)
                 return true;
     return false;
+}
+
+bool gs_csv_preview_may_quote_nulls(const gs_csv_preview *seen, size_t first) {
+    const gs_csv_line *header = &seen->lines[first];
+    return header->count == 1 || (header->is_quoted && !has_bare_gap(seen, first));
 }
 
 bool gs_csv_preview_quotes_nulls(const gs_csv_preview *seen, size_t first) {

@@ -53,6 +53,9 @@ char gs_csv_preview_decimal(const gs_csv_preview *seen, size_t first);
 /* Whether "" is how a missing value is written: even numbers are in quotes and nothing is without,
  * or it stands among numbers. */
 bool gs_csv_preview_quotes_nulls(const gs_csv_preview *seen, size_t first);
+/* Whether it may be: in a single column, where writers avoid a blank line, or if all names are in
+ * quotes and no field is bare and empty. */
+bool gs_csv_preview_may_quote_nulls(const gs_csv_preview *seen, size_t first);
 /* Columns without a name or a value at the right edge are a spreadsheet's leftovers. */
 size_t gs_csv_preview_width(const gs_csv_preview *seen, size_t first);
 

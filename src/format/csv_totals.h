@@ -28,8 +28,8 @@ static inline bool gs_csv_may_be_totals(const gs_csv_dialect *dialect, const cha
 /* Whether a line with an odd first byte may be empty, the header again, or totals. */
 GS_INLINE bool gs_csv_needs_judging(const gs_csv_dialect *dialect, const char *line, size_t size) {
     size_t mark = *line == '\xef' ? 3 : 0;
-    return size <= dialect->header.count || size - mark - dialect->header_line.size <= 1 ||
-           gs_csv_may_be_totals(dialect, line);
+    return size <= dialect->header.count * (dialect->quotes_nulls ? 3 : 1) ||
+           size - mark - dialect->header_line.size <= 1 || gs_csv_may_be_totals(dialect, line);
 }
 
 /* For a line with the header's fields, which lie between these separators. */

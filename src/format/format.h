@@ -95,6 +95,7 @@ typedef struct {
     const char *null_text; /* or NULL */
     const uint32_t *rows;
     size_t count;
+    bool is_coordinate; /* so it is a number, however it is written */
 } gs_decoding;
 
 /* A value that is nested in a field. */

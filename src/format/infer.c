@@ -7,6 +7,8 @@
 
 /* From here on whole numbers are taken for identifiers or clock ticks, and kept as integers. */
 static const double LONG_INTEGER = 1e11;
+/* Bit 0 of a set of widths stands for negative numbers, which text has in reverse. */
+enum { NEGATIVE = 1, WIDEST = 31 };
 
 bool gs_is_absent_word(gs_text text) {
     GS_TRY(gs_cell_is_absent(text));
@@ -16,8 +18,7 @@ bool gs_is_absent_word(gs_text text) {
            !gs_text_equal(text, gs_text_of("Na")) && !gs_text_equal(text, gs_text_of("Nan"));
 }
 
-/* Like 2016-01-31, and unlike 2016-1-31. */
-static bool sorts_as_date(gs_text date) {
+bool gs_sorts_as_date(gs_text date) {
     return date.size >= sizeof "2016-01-31" - 1 && gs_is_digit(date.data[1]) &&
            date.data[4] == '-' && date.data[7] == '-' && gs_is_digit(date.data[9]);
 }
@@ -39,13 +40,29 @@ static void note_variety(gs_evidence *evidence, gs_text text) {
         evidence->has_varied_text = gs_hash_text(text) != evidence->text_hash;
 }
 
-static void note_quoted_number(gs_evidence *evidence, gs_text text, size_t digits) {
-    if ((!digits && text.data[0] != '-') || !gs_type_is_number(gs_cell_guess(text).type))
-        return;
-    evidence->has_uneven_numbers |=
-        !digits || (evidence->quoted_numbers && digits != evidence->quoted_width);
-    evidence->quoted_numbers++;
-    evidence->quoted_width = digits;
+static size_t count_leading_digits(gs_text text) {
+    size_t digits = 0;
+    while (digits < text.size && gs_is_digit(text.data[digits]))
+        digits++;
+    return digits;
+}
+
+uint32_t gs_numeral_width(gs_text text) {
+    size_t digits = count_leading_digits(text);
+    GS_TRY(digits || (text.size && text.data[0] == '-'));
+    GS_TRY(digits == text.size || gs_type_is_number(gs_cell_guess(text).type));
+    return 1U << GS_MIN(digits, (size_t)WIDEST);
+}
+
+static uint32_t width_of_number(double number) {
+    uint32_t digits = 1;
+    for (int64_t rest = (int64_t)fmin(fabs(number), 1e18); rest >= 10; rest /= 10)
+        digits++;
+    return number < 0 ? NEGATIVE : 1U << digits;
+}
+
+bool gs_widths_are_uneven(uint32_t widths) {
+    return widths & NEGATIVE || widths & (widths - 1);
 }
 
 static gs_type look_of_text(gs_evidence *evidence, gs_text text, const gs_time_style *style) {
@@ -61,16 +78,16 @@ static gs_type look_of_text(gs_evidence *evidence, gs_text text, const gs_time_s
     }
     if (gs_time_sniff(text, &shape)) {
         evidence->has_points |= shape.has_points;
-        evidence->has_odd_dates |= !sorts_as_date(text);
+        evidence->has_odd_dates |= !gs_sorts_as_date(text);
         evidence->day_first += shape.proves == GS_DAY_FIRST;
         evidence->month_first += shape.proves == GS_MONTH_FIRST;
         return shape.has_clock ? GS_TIMESTAMP : GS_DATE;
     }
-    size_t digits = 0;
-    while (digits < text.size && gs_is_digit(text.data[digits]))
-        digits++;
+    size_t digits = count_leading_digits(text);
+    uint32_t width = gs_numeral_width(text);
     note_variety(evidence, text);
-    note_quoted_number(evidence, text, digits);
+    evidence->quoted_numbers += width != 0;
+    evidence->widths |= width;
     evidence->codes += digits == text.size;
     evidence->has_clocks |= digits && digits <= 2 && text.size >= digits + 3 &&
                             text.data[digits] == ':' && gs_is_digit(text.data[digits + 1]);
@@ -83,6 +100,7 @@ void gs_evidence_add(gs_evidence *evidence, gs_value value, const gs_time_style 
         double number = look == GS_INT ? (double)value.integer : value.real;
         if (evidence->first_number == 0)
             evidence->first_number = number;
+        evidence->widths |= width_of_number(number);
         evidence->has_long_integer |= look == GS_INT && fabs(number) >= LONG_INTEGER;
     } else if (look == GS_TEXT) {
         look = look_of_text(evidence, value.text, style);
@@ -150,6 +168,14 @@ static gs_type firm_type(const gs_evidence *evidence, gs_type looks, size_t coun
     return 10 * count >= 9 * total ? looks : GS_VARIANT;
 }
 
+static bool has_numeral_text(const gs_evidence *evidence, gs_type type) {
+    size_t numerals = evidence->quoted_numbers;
+    if (type == GS_TEXT)
+        numerals += evidence->counts[GS_INT] + evidence->counts[GS_DOUBLE];
+    return evidence->quoted_numbers && numerals == gs_evidence_count(evidence) &&
+           (evidence->is_glimpse || gs_widths_are_uneven(evidence->widths));
+}
+
 void gs_evidence_settle(const gs_evidence *evidence, gs_typing typing, gs_field *field) {
     size_t count;
     commonest(evidence, &count);
@@ -169,6 +195,6 @@ void gs_evidence_settle(const gs_evidence *evidence, gs_typing typing, gs_field 
     /* A few fractions must not have long integers computed with as doubles. */
     if (field->type == GS_VARIANT && looks == GS_DOUBLE && evidence->has_long_integer)
         field->seen = GS_INT;
-    if (evidence->has_uneven_numbers && evidence->quoted_numbers == gs_evidence_count(evidence))
-        field->flags |= GS_FIELD_QUOTED_NUMBERS;
+    if (has_numeral_text(evidence, field->type))
+        field->flags |= GS_FIELD_NUMERAL_TEXT;
 }

@@ -104,7 +104,7 @@ GS_INLINE gs_json_node find_value(const decoder *work, size_t i) {
 /* Takes any value, and reports one that does not fit. */
 static bool store(const decoder *work, size_t i) {
     gs_text json = find_value(work, i).json;
-    if (work->out->type == GS_VARIANT && gs_json_is(json, '{')) {
+    if (work->out->type == GS_VARIANT && gs_json_is(json, '{') && !work->decoding.null_text) {
         work->out->values[i] = (gs_value){.type = GS_JSON, .text = json};
         return true;
     }

@@ -106,7 +106,7 @@ static bool store_spelt(const decoder *work, const char *at, size_t taken, size_
     if (taken < work->path.step_count)
         json = gs_json_follow(json, work->path.steps + taken, work->path.step_count - taken);
     GS_TRY(!json.size || (json.data = gs_arena_string(work->context->arena, json)));
-    if (work->out->type == GS_VARIANT && gs_json_is(json, '{')) {
+    if (work->out->type == GS_VARIANT && gs_json_is(json, '{') && !work->decoding.null_text) {
         work->out->values[i] = (gs_value){.type = GS_JSON, .text = json};
         return true;
     }

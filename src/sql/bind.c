@@ -1,4 +1,5 @@
 /* Names and paths. */
+#include "expr/path_watch.h"
 #include "format/json.h"
 #include "sql/select_star.h"
 
@@ -61,8 +62,18 @@ static const gs_expr *find_output(const gs_binder *binder, const char *name) {
 }
 
 static const gs_expr *step_into(const gs_binder *binder, const gs_expr *outer, const char *name) {
-    return GS_BUILD(&binder->builder, "->", outer,
-                    gs_build_constant(&binder->builder, gs_value_text(gs_text_of(name))));
+    const gs_expr *step = gs_build_constant(&binder->builder, gs_value_text(gs_text_of(name)));
+    return gs_path_watched(GS_BUILD(&binder->builder, "->", outer, step), binder->builder.arena);
+}
+
+/* The name of a file's or a pipe's only column, which may be a title or a whole header. */
+static const char *find_lone_column(const gs_schema *schema) {
+    const char *name = NULL;
+    for (const gs_field *field = schema->fields; field < schema->fields + schema->count; field++) {
+        GS_TRY(!(field->flags & GS_FIELD_MESSAGE) && (!name || field->flags & GS_FIELD_HIDDEN));
+        name = field->flags & GS_FIELD_HIDDEN ? name : field->name;
+    }
+    return gs_schema_find(schema, "_file") != GS_NO_COLUMN ? name : NULL;
 }
 
 static void explain_absence(const gs_binder *binder, const char *qualifier, const gs_ast *ast,
@@ -76,6 +87,12 @@ static void explain_absence(const gs_binder *binder, const char *qualifier, cons
     for (size_t i = 0; !qualifier && i < binder->output_count; i++)
         gs_suggestion_offer(&suggestion, binder->outputs[i].field.name);
     gs_text name = gs_text_of(ast->name);
+    const char *lone = find_lone_column(&relation->node->schema);
+    if (lone)
+        gs_error_append(
+            error,
+            "; the only one is %s, and if that is a title or several names, set skip or delimiter",
+            gs_quote(gs_text_of(lone)).string);
     if (gs_text_is(name, "geom"))
         gs_error_append(error,
                         "; no position was found, so name it, as in WITH (lon = 'x', lat = 'y')");
@@ -285,7 +302,7 @@ static const gs_expr *bind_length(gs_binder *binder, const gs_ast *ast) {
 }
 
 static const gs_expr *bind_subscript(gs_binder *binder, const gs_ast *ast) {
-    const gs_expr *expr = gs_bind_call(binder, ast);
+    const gs_expr *expr = gs_path_watched(gs_bind_call(binder, ast), binder->builder.arena);
     const gs_ast *index = ast->args[1];
     if (!expr || expr->arg_count != 2 || index->kind != GS_AST_LITERAL ||
         index->value.type != GS_TEXT)
@@ -317,7 +334,9 @@ static const gs_expr *bind_node(gs_binder *binder, const gs_ast *ast) {
     case GS_AST_MEMBER:
         return bind_member(binder, ast);
     case GS_AST_CAST:
-        return gs_build_cast(&binder->builder, gs_bind(binder, ast->args[0]), ast->type);
+        return gs_build_cast(
+            &binder->builder,
+            gs_path_unwatched(gs_bind(binder, ast->args[0]), binder->builder.arena), ast->type);
     case GS_AST_CALL:
         return bind_call(binder, ast);
     case GS_AST_CHOICE:

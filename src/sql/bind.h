@@ -70,6 +70,8 @@ const gs_expr *gs_bind_aggregate(gs_binder *binder, const gs_ast *call);
 const gs_expr *gs_bind_bound(gs_binder *binder, const gs_ast *ast, int part);
 bool gs_ast_has_aggregate(const gs_ast *ast);
 bool gs_expr_has_aggregate(const gs_expr *expr);
+/* GS_FIELD_NUMERAL_TEXT, if it is a column with that flag. */
+unsigned gs_bind_numeral_text(const gs_binder *binder, const gs_expr *expr);
 /* For an expression that rows are sorted or ranked by. */
 void gs_bind_doubt_order(const gs_binder *binder, const gs_expr *expr);
 /* The measure whose value this expression is, or NULL. */

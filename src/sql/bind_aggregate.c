@@ -1,5 +1,6 @@
 /* Calls of aggregates, and of their bounds. */
 #include "expr/accumulators.h"
+#include "expr/path_watch.h"
 #include "format/infer.h"
 #include "sql/bind.h"
 
@@ -37,17 +38,20 @@ const gs_measure *gs_bind_measure_of(const gs_binder *binder, const gs_expr *exp
     return NULL;
 }
 
-void gs_bind_doubt_order(const gs_binder *binder, const gs_expr *expr) {
+unsigned gs_bind_numeral_text(const gs_binder *binder, const gs_expr *expr) {
     const gs_schema *schema = &binder->relation->node->schema;
-    if (expr->kind != GS_EXPR_COLUMN || expr->type != GS_VARIANT ||
-        (size_t)expr->column >= schema->count)
-        return;
-    const gs_field *field = &schema->fields[expr->column];
-    if (field->flags & GS_FIELD_QUOTED_NUMBERS)
+    GS_TRY(expr->kind == GS_EXPR_COLUMN && (size_t)expr->column < schema->count);
+    return schema->fields[expr->column].flags & GS_FIELD_NUMERAL_TEXT;
+}
+
+void gs_bind_doubt_order(const gs_binder *binder, const gs_expr *expr) {
+    gs_path_watch_order(expr);
+    if (expr && gs_bind_numeral_text(binder, expr))
         gs_log_write(binder->builder.log, GS_LOG_WARNING,
-                     "column %s has numbers in quotes, which are ordered as text, \"10\" before "
-                     "\"9\"; set types = '%s double', or '%s text' if that is meant",
-                     field->name, field->name, field->name);
+                     "column %s has numbers in quotes or with leading zeros, which are ordered as "
+                     "text, \"10\" before \"9\"; set types = '%s double', or '%s text' if that is "
+                     "meant",
+                     expr->name, expr->name, expr->name);
 }
 
 /* Times in JSON are text, but are ranked as times. */

@@ -43,8 +43,8 @@ static bool add_item(gs_query *query, const gs_select_item *item) {
     const char *name = item->alias ? item->alias : item->text;
     if (!item->alias && (ast->kind == GS_AST_NAME || ast->kind == GS_AST_MEMBER))
         name = ast->name;
-    unsigned flags =
-        (gs_bind_is_object(binder, expr) ? GS_FIELD_OBJECT : 0) | gs_bind_lacks(binder, expr);
+    unsigned flags = (gs_bind_is_object(binder, expr) ? GS_FIELD_OBJECT : 0) |
+                     gs_bind_lacks(binder, expr) | gs_bind_numeral_text(binder, expr);
     GS_TRY(gs_query_add_output(
         query,
         (gs_output_column){{name, .flags = flags}, expr, ast->at, .has_alias = item->alias}));

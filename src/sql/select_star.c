@@ -1,6 +1,7 @@
 /* `*`, `input.*`, `object.*` and `unnest(object)`. */
 #include "sql/select_star.h"
 
+#include "format/infer.h"
 #include "record/observation.h"
 
 /* Undoes the turning round of `FROM table JOIN stream`. */
@@ -26,7 +27,7 @@ static bool add_columns(gs_query *query, const char *qualifier, const char *at) 
             continue;
         /* A message goes along with its members, so that those without a column come out too. */
         bool keeps_message = relation->info[i].input == 0 && !query->is_grouped;
-        field.flags &= GS_FIELD_HIDDEN | GS_FIELD_OBJECT | GS_FIELD_LACKS |
+        field.flags &= GS_FIELD_HIDDEN | GS_FIELD_OBJECT | GS_FIELD_LACKS | GS_FIELD_NUMERAL_TEXT |
                        (keeps_message ? GS_FIELD_OF_MESSAGE : 0);
         if (!(field.flags & GS_FIELD_HIDDEN) ||
             field.flags & (GS_FIELD_MESSAGE | GS_FIELD_IN_MESSAGE | GS_FIELD_FEATURE))
