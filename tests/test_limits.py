@@ -328,6 +328,15 @@ def test_a_table_and_its_index_count_against_the_cap(geosieve, step, reader):
     assert "give its table fewer rows" in refusal
 
 
+def test_a_table_keeps_shapes_once_though_they_are_also_its_geom(geosieve):
+    """They take 3.2 MB."""
+    lines = [f"LINESTRING ({listed(f'{n % 90} 0.{{next}}1', 200)})" for n in range(1000)]
+    geosieve.write("t.csv", "wkt\n" + "".join(f'"{line}"\n' for line in lines))
+    sql = "CREATE TABLE t FROM 't.csv'; SELECT ST_AsText(wkt) AS a, ST_AsText(geom) AS b FROM t"
+    rows = capped(geosieve, sql, "--memory", "5MB").rows
+    assert rows == [{"a": line, "b": line} for line in lines]
+
+
 def test_a_table_that_many_steps_read_counts_once(geosieve):
     geosieve.write("t.ndjson", grid_of_squares())
     geosieve.write("s.csv", "lon,lat\n0.005,0.005\n")

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include "base/hash.h"
+#include "base/json_scan.h"
 
 #include <stdio.h>
 #include <utf8proc.h>
@@ -39,6 +40,9 @@ static size_t read_character(gs_text text, size_t at, int32_t *character) {
 }
 
 bool gs_text_is_utf8(gs_text text) {
+    enum { WORTH_VECTORS = 64 };
+    if (text.size >= WORTH_VECTORS)
+        return gs_json_is_utf8(text);
     size_t at = 0;
     for (uint64_t word; text.size - at >= sizeof word; at += sizeof word) {
         memcpy(&word, text.data + at, sizeof word);

@@ -13,6 +13,10 @@ bool gs_source_extend_head(gs_source *source, gs_part_state *part, gs_chunk *hea
     size_t before = head->size;
     GS_TRY(before >= wanted || gs_source_check_record_size(part, head, 0, error));
     wanted = gs_source_most_to_read(head, wanted);
+    /* Room that is made at once is not copied, and can all be on huge pages. */
+    uint64_t size = source->facts.partitions.items[part - source->parts].size;
+    if (part->input->read_at && GS_MIN(size, wanted) > before)
+        GS_TRY(gs_chunk_room(head, GS_MIN(size, wanted) - before));
     for (int silences = 0; !head->at_end && head->size < wanted;) {
         size_t capacity =
             GS_MAX(GS_MIN(wanted - head->size, head->size + GS_HEAD_BYTES), (size_t)64);

@@ -381,6 +381,43 @@ static bool warn_of_ambiguity(const decoder *work) {
     return true;
 }
 
+/* From 1977 to 2041, 15 digits hold no part of a microsecond, and a double is off by under half of
+ * one. Other times are left 0. */
+GS_VECTORISED static void scale_epochs(const decoder *work, const double *numbers, double unit_us) {
+    int64_t *restrict times_us = work->out->integers;
+    const uint32_t *starts = work->starts, *ends = work->ends;
+    for (size_t i = 0, count = work->decoding->count; i < count; i++) {
+        double time_us = numbers[i] * unit_us + 0.5;
+        bool is_exact = (time_us > 2e14) & (time_us < 0x1p51) & (ends[i] - starts[i] <= 16);
+        times_us[i] = (int64_t)(is_exact ? time_us : 0);
+    }
+}
+
+static bool decode_epochs(const decoder *work, int64_t unit_us) {
+    size_t count = work->decoding->count;
+    uint32_t *left = GS_ARRAY(work->context->arena, uint32_t, count);
+    double *numbers = GS_ARRAY(work->context->arena, double, count);
+    GS_TRY(left && numbers);
+    size_t left_count = gs_parse_decimals(work->dialect->simd, work->chunk->data, work->starts,
+                                          work->ends, count, numbers, left);
+    for (size_t i = 0; i < left_count; i++)
+        numbers[left[i]] = 0;
+    scale_epochs(work, numbers, (double)unit_us);
+    for (size_t i = 0; i < count; i++)
+        GS_TRY(work->out->integers[i] || decode_plain(work, i) || decode_one(work, i));
+    return true;
+}
+
+/* 0 unless times are counted in whole microseconds or more. */
+static int64_t epoch_unit_us(const gs_decoding *decoding) {
+    const char *format = decoding->style.format;
+    int64_t unit_us;
+    return decoding->type == GS_TIMESTAMP && format && !strchr(format, '%') &&
+                   gs_time_parse(gs_text_of("1"), &decoding->style, &unit_us)
+               ? unit_us
+               : 0;
+}
+
 static bool decode_all(decoder *work) {
     const gs_decoding *decoding = work->decoding;
     /* A null text that could pass for a value rules the short cuts out. */
@@ -390,6 +427,9 @@ static bool decode_all(decoder *work) {
         return decode_doubles(work);
     if (is_plain && decoding->type == GS_VARIANT && !work->dialect->numerals.decimal_comma)
         return decode_variants(work);
+    int64_t unit_us = is_plain ? epoch_unit_us(decoding) : 0;
+    if (unit_us)
+        return decode_epochs(work, unit_us);
     for (size_t i = 0; i < decoding->count; i++)
         GS_TRY((is_plain && decode_plain(work, i)) || decode_one(work, i));
     return true;

@@ -68,6 +68,11 @@ bool gs_widths_are_uneven(uint32_t widths) {
 static gs_type look_of_text(gs_evidence *evidence, gs_text text, const gs_time_style *style) {
     int64_t instant;
     gs_time_shape shape;
+    /* Shapes are long, and a table may have little else. */
+    if (evidence->counts[GS_GEOMETRY] && gs_text_looks_like_wkt(text)) {
+        evidence->has_varied_text |= evidence->counts[GS_TEXT] > 0;
+        return GS_GEOMETRY;
+    }
     if (gs_cell_is_absent(text)) {
         note_absent(evidence, text);
         return GS_NULL;

@@ -45,7 +45,8 @@ static bool read_point(gs_shape_reader *reader, gs_xy *point) {
     return read_numbers(reader, true, point);
 }
 
-static const gs_shape_syntax syntax = {open_list, next_item, read_position, read_point, false};
+static const gs_shape_syntax syntax = {open_list, next_item, read_position, read_point,
+                                       .pairs = GS_PAIRS_LISTED};
 
 /* Finds the type, and points the reader at the array of coordinates or of geometries. */
 static bool open_object(gs_shape_reader *reader, gs_text json, gs_arena *arena, gs_wkb_type *type) {

@@ -11,6 +11,8 @@
 #include <stdlib.h>
 
 enum { MOST_EDGES = 128, LANES = 16, PLOTS_AHEAD = 16 };
+/* Each round of tests begins by waiting for its first plots. */
+enum { TESTED_AT_ONCE = 1024 };
 /* A plot's name is its place in units, above the count of cache lines that testing it may read. */
 enum { UNIT_BYTES = 16, LINE_BYTES = 64, LINE_COUNT_BITS = 5, MOST_UNITS = 1 << 25 };
 
@@ -233,7 +235,7 @@ static bool test_exactly(gs_geos *geos, gs_geometry shape, gs_way way, uint32_t 
 
 GS_INLINE void fetch_plot(const gs_plots *plots, gs_box_meeting meeting) {
     for (size_t line = 0; line < (meeting.name & ((1U << LINE_COUNT_BITS) - 1)); line++)
-        __builtin_prefetch((const char *)plot_of(plots, meeting.name) + LINE_BYTES * line);
+        __builtin_prefetch((const char *)plot_of(plots, meeting.name) + LINE_BYTES * line, 0, 2);
 }
 
 /* Both lists have room for a hit for each meeting. */
@@ -267,7 +269,8 @@ bool gs_plots_follow(const gs_plots *plots, gs_geos *geos, const gs_way *ways, s
     bool is_done = true;
     for (size_t next = 0; is_done && plots->tree && next < count; meetings.size = 0) {
         size_t first_crossed = crossed->size, first_holding = holding->size;
-        is_done = gs_box_tree_search(plots->tree, ways, count, &next, &scratch, &meetings);
+        while (is_done && next < count && meetings.size < TESTED_AT_ONCE * sizeof(gs_box_meeting))
+            is_done = gs_box_tree_search(plots->tree, ways, count, &next, &scratch, &meetings);
         size_t found = meetings.size / sizeof(gs_box_meeting);
         is_done = is_done && gs_buffer_room(crossed, found * sizeof(gs_hit)) &&
                   gs_buffer_room(holding, found * sizeof(gs_hit)) &&

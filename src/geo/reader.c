@@ -23,18 +23,18 @@ bool gs_shape_at_number(gs_shape_reader *reader) {
     return reader->at != reader->end && starts_number(*reader->at);
 }
 
-static bool continues_number(const gs_shape_reader *reader, const char *at) {
-    return at != reader->end && (starts_number(*at) || *at == 'e' || *at == 'E');
+GS_INLINE bool continues_number(const char *at, const char *end) {
+    return at != end && (starts_number(*at) || *at == 'e' || *at == 'E');
 }
 
-static const char *add_digits(const char *at, const char *end, uint64_t *digits) {
+GS_INLINE const char *add_digits(const char *at, const char *end, uint64_t *digits) {
     for (; at != end && gs_is_digit(*at); at++)
         *digits = 10 * *digits + (uint64_t)(*at - '0');
     return at;
 }
 
 /* The same, with the first eight at once: how many decimals a number has is hard to predict. */
-static const char *add_decimals(const char *at, const char *end, uint64_t *digits) {
+GS_INLINE const char *add_decimals(const char *at, const char *end, uint64_t *digits) {
     static const uint32_t powers[] = {1,      10,      100,      1000,     10000,
                                       100000, 1000000, 10000000, 100000000};
     if (end - at < 8)
@@ -45,36 +45,80 @@ static const char *add_decimals(const char *at, const char *end, uint64_t *digit
     return count < 8 ? at + count : add_digits(at + count, end, digits);
 }
 
-/* Up to 15 digits and their power of ten are exact doubles, so one division rounds correctly.
- * All before `seen` belongs to the number, whether or not it is such a one. */
-static bool accept_short_decimal(gs_shape_reader *reader, double *number, const char **seen) {
+/* All before `seen` is known to belong to the number. */
+static const char *scan_any_number(const char *at, const char *seen, const char *end,
+                                   double *number) {
+    while (continues_number(seen, end))
+        seen++;
+    return gs_parse_double(gs_text_between(at, seen), number) ? seen : NULL;
+}
+
+/* Gives the number's end, or NULL if there is none. Up to 15 digits and their power of ten are
+ * exact doubles, so one division rounds correctly. */
+GS_INLINE const char *scan_number(const char *at, const char *end, double *number) {
     static const double powers[] = {1e0, 1e1, 1e2,  1e3,  1e4,  1e5,  1e6, 1e7,
                                     1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14};
-    bool is_negative = reader->at != reader->end && *reader->at == '-';
+    static const double signs[] = {1, -1};
+    GS_TRY(at != end);
+    bool is_negative = *at == '-';
     uint64_t digits = 0;
-    const char *first = reader->at + is_negative, *point = add_digits(first, reader->end, &digits);
-    const char *decimals = point + (point != reader->end && *point == '.');
-    const char *end = *seen = add_decimals(decimals, reader->end, &digits);
-    GS_TRY(point > first && (size_t)((point - first) + (end - decimals)) <= GS_COUNT(powers) &&
-           !continues_number(reader, end));
-    *number = copysign((double)(int64_t)digits / powers[end - decimals], 0.5 - is_negative);
-    reader->at = end;
-    return true;
+    const char *first = at + is_negative, *point = add_digits(first, end, &digits);
+    const char *decimals = point, *after = point;
+    if (point != end && *point == '.')
+        after = add_decimals(++decimals, end, &digits);
+    if (GS_UNLIKELY(point == first ||
+                    (size_t)((point - first) + (after - decimals)) > GS_COUNT(powers) ||
+                    continues_number(after, end)))
+        return scan_any_number(at, after, end, number);
+    *number = (double)(int64_t)digits / powers[after - decimals] * signs[is_negative];
+    return after;
 }
 
 bool gs_shape_read_number(gs_shape_reader *reader, double *number) {
     gs_shape_skip_spaces(reader);
-    const char *at;
-    if (accept_short_decimal(reader, number, &at))
-        return true;
-    while (continues_number(reader, at))
-        at++;
-    if (!gs_parse_double(gs_text_between(reader->at, at), number)) {
+    const char *after = scan_number(reader->at, reader->end, number);
+    if (after)
+        reader->at = after;
+    else
         gs_shape_expected(reader, "a number");
-        return false;
+    return after;
+}
+
+/* Accepts NULL, and gives that unless the character is next. */
+GS_INLINE const char *pass(const char *at, const char *end, char c) {
+    return at && at != end && *at == c ? at + 1 : NULL;
+}
+
+GS_INLINE const char *pass_any_space(const char *at, const char *end) {
+    const char *after = pass(at, end, ' ');
+    return after ? after : at;
+}
+
+/* Two numbers and the comma after them, as programs mostly write them; else NULL. */
+GS_INLINE const char *scan_pair(const char *at, const char *end, bool is_listed, double pair[2]) {
+    at = pass_any_space(at, end);
+    GS_TRY((!is_listed || (at = pass(at, end, '['))) && (at = scan_number(at, end, &pair[0])) &&
+           (at = is_listed ? pass_any_space(pass(at, end, ','), end) : pass(at, end, ' ')));
+    at = scan_number(at, end, &pair[1]);
+    return pass(is_listed ? pass(at, end, ']') : at, end, ',');
+}
+
+/* Appends positions for as long as they are such pairs, and counts them. */
+GS_INLINE size_t read_pairs(gs_shape_reader *reader, bool is_listed) {
+    const char *at = reader->at, *end = reader->end;
+    size_t count = 0;
+    double pair[2];
+    for (char *room; (room = gs_buffer_room(&reader->wkb, sizeof pair)); count++) {
+        const char *next = scan_pair(at, end, is_listed, pair);
+        if (!next)
+            break;
+        at = next;
+        reader->wkb.size += sizeof pair;
+        /* One load of both would stall until the stores of each were done. */
+        memcpy(mempcpy(room, &pair[0], sizeof *pair), &pair[1], sizeof *pair);
     }
     reader->at = at;
-    return true;
+    return count;
 }
 
 static size_t reserve_count(gs_shape_reader *reader) {
@@ -97,14 +141,17 @@ static bool read_path(gs_shape_reader *reader, bool is_ring) {
     gs_xy first = {0}, last = {0};
     bool more;
     GS_TRY(reader->syntax->open(reader, &more));
-    while (more) {
+    if (more && reader->syntax->pairs)
+        count = reader->syntax->pairs == GS_PAIRS_LISTED ? read_pairs(reader, true)
+                                                         : read_pairs(reader, false);
+    for (; more; count++) {
         GS_TRY(reader->syntax->position(reader, &last) && reader->syntax->next(reader, &more));
-        /* One load of both would stall until the stores of each were done. */
         gs_buffer_add(&reader->wkb, &last.x, sizeof last.x);
         gs_buffer_add(&reader->wkb, &last.y, sizeof last.y);
-        if (count++ == 0)
-            first = last;
     }
+    GS_TRY(!reader->wkb.failed);
+    if (count)
+        memcpy(&first, reader->wkb.data + count_at + GS_WKB_COUNT_BYTES, sizeof first);
     if (!is_ring && count == 1)
         return gs_fail(reader->error, "a line needs at least 2 positions, but has 1");
     if (is_ring && !count && reader->syntax->has_empty_rings) {

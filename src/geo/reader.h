@@ -16,6 +16,8 @@ typedef struct {
     /* A point's whole coordinates. They are NaN if it is empty. */
     bool (*point)(gs_shape_reader *reader, gs_xy *point);
     bool has_empty_rings; /* which are dropped */
+    /* The usual spelling of a position, which is read without those calls: `x y` or `[x,y]`. */
+    enum { GS_PAIRS_NONE, GS_PAIRS_SPACED, GS_PAIRS_LISTED } pairs;
 } gs_shape_syntax;
 
 struct gs_shape_reader {

@@ -79,7 +79,8 @@ static bool read_point(gs_shape_reader *shape, gs_xy *point) {
     return true;
 }
 
-static const gs_shape_syntax syntax = {open_list, next_item, read_position, read_point, true};
+static const gs_shape_syntax syntax = {open_list,  next_item, read_position,
+                                       read_point, true,      GS_PAIRS_NONE};
 
 static bool read_header(hex_reader *reader, gs_wkb_type *type) {
     gs_error *error = reader->shape.error;

@@ -20,9 +20,11 @@ static gs_text peek_word(gs_shape_reader *reader) {
     return gs_text_between(reader->at, at);
 }
 
-static bool accept_word(gs_shape_reader *reader, const char *wanted) {
+static inline bool accept_word(gs_shape_reader *reader, const char *wanted) {
+    gs_shape_skip_spaces(reader);
+    GS_TRY(reader->at != reader->end && gs_to_lower(*reader->at) == gs_to_lower(*wanted));
     gs_text word = peek_word(reader);
-    GS_TRY(word.size && gs_text_is(word, wanted));
+    GS_TRY(gs_text_is(word, wanted));
     reader->at += word.size;
     return true;
 }
@@ -58,8 +60,8 @@ static bool read_member_point(gs_shape_reader *reader, gs_xy *point) {
     return gs_shape_at_number(reader) ? read_position(reader, point) : read_point(reader, point);
 }
 
-static const gs_shape_syntax syntax = {open_list, next_item, read_position, read_member_point,
-                                       true};
+static const gs_shape_syntax syntax = {open_list,         next_item, read_position,
+                                       read_member_point, true,      GS_PAIRS_SPACED};
 
 static bool accept_type(gs_shape_reader *reader, gs_wkb_type *type) {
     static const char *const dimensions[] = {"ZM", "Z", "M"};
@@ -72,10 +74,10 @@ static bool accept_type(gs_shape_reader *reader, gs_wkb_type *type) {
         }
     }
     /* GEOS and Shapely write a polygon's ring with this type. */
-    if (gs_text_is(word, "LinearRing"))
+    if (!known) {
+        GS_TRY(gs_text_is(word, "LinearRing"));
         *type = GS_WKB_LINE;
-    else
-        GS_TRY(known);
+    }
     reader->at += word.size;
     bool stated = name.size < word.size || !peek_word(reader).size;
     for (size_t i = 0; !stated && i < GS_COUNT(dimensions); i++)

@@ -26,11 +26,8 @@ static gs_value *value_at(const gs_draft *draft, size_t row, size_t column) {
     return (gs_value *)draft->values.data + row * draft->width + draft->places[column];
 }
 
-void gs_draft_set(gs_draft *draft, int column, gs_value value) {
-    if (draft->places[column] == GS_NO_COLUMN)
-        return;
-    draft->has_failed |= gs_value_has_text(value) && !gs_value_keep(&value, &draft->texts);
-    *value_at(draft, draft->count - 1, (size_t)column) = value;
+void gs_draft_keep_text(gs_draft *draft, gs_value *value) {
+    draft->has_failed |= !gs_value_keep(value, &draft->texts);
 }
 
 static gs_batch *batch_of(const gs_draft *draft, gs_context *context) {

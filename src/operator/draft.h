@@ -20,11 +20,21 @@ typedef struct {
 /* Once the node's consumers have started. */
 bool gs_draft_init(gs_draft *draft, gs_node *node, gs_arena *arena);
 void gs_draft_free(gs_draft *draft);
+/* For gs_draft_set(). */
+void gs_draft_keep_text(gs_draft *draft, gs_value *value);
 
 /* Begins a row of NULLs, first sending the earlier ones if they are many. */
 bool gs_draft_add(gs_draft *draft, gs_task *task);
 /* Of the last row. The value is NULL or of the column's type, and its text is copied. */
-void gs_draft_set(gs_draft *draft, int column, gs_value value);
+static inline void gs_draft_set(gs_draft *draft, int column, gs_value value) {
+    if (draft->places[column] == GS_NO_COLUMN)
+        return;
+    gs_value *to = (gs_value *)(draft->values.data + draft->values.size) - draft->width +
+                   draft->places[column];
+    *to = value;
+    if (gs_value_has_text(value))
+        gs_draft_keep_text(draft, to);
+}
 bool gs_draft_send(gs_draft *draft, gs_task *task);
 
 #endif

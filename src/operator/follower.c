@@ -1,5 +1,6 @@
 #include "operator/follower.h"
 
+#include "base/cpu.h"
 #include "base/sort.h"
 
 /* So many rows ahead, an object is fetched into the cache; and half as many, its record. */
@@ -31,6 +32,10 @@ bool gs_follower_start(gs_node *node, const gs_start *run, const uint8_t *held) 
         if (held[i] && (int)i != self->input.time && (int)i != self->input.geometry)
             GS_TRY(GS_APPEND(run->arena, self->held, self->held_count, (int)i));
     }
+    const gs_expr *key = self->input.key_expr;
+    self->holds_only_key = self->held_count == 1 && self->input.side == GS_NO_COLUMN &&
+                           key->kind == GS_EXPR_COLUMN && key->column == self->held[0] &&
+                           key->type <= GS_TEXT;
     node->needs_watermarks = true;
     return gs_draft_init(&self->draft, node, run->arena);
 }
@@ -90,7 +95,7 @@ static bool overwrite(const gs_follower *self, gs_followed *object, const arriva
 }
 
 static bool hold(gs_follower *self, gs_followed *object, const arrivals *rows, size_t row) {
-    if (overwrite(self, object, rows, row))
+    if (self->holds_only_key ? object->record_size > 0 : overwrite(self, object, rows, row))
         return true;
     self->scratch.size = 0;
     for (size_t i = 0; i < self->held_count; i++)
@@ -99,15 +104,18 @@ static bool hold(gs_follower *self, gs_followed *object, const arrivals *rows, s
            gs_objects_hold(&self->objects, object, gs_buffer_text(&self->scratch));
 }
 
-static void fetch_ahead(const gs_follower *self, const arrivals *rows, size_t row) {
+/* Inlined, since GCC takes a function that only prefetches for one without effect. */
+GS_INLINE void fetch_ahead(const gs_follower *self, const arrivals *rows, size_t row) {
     if (row + AHEAD >= rows->batch->count)
         return;
     const char *later = (const char *)gs_objects_find(&self->objects, self->keys[row + AHEAD]);
-    const gs_followed *soon = gs_objects_find(&self->objects, self->keys[row + AHEAD / 2]);
     if (later) {
         __builtin_prefetch(later, 1);
         __builtin_prefetch(later + self->objects.stride - 1, 1);
     }
+    if (!self->held_count || self->holds_only_key)
+        return;
+    const gs_followed *soon = gs_objects_find(&self->objects, self->keys[row + AHEAD / 2]);
     if (soon)
         __builtin_prefetch(soon->record, 1);
 }
@@ -242,7 +250,7 @@ void gs_follower_forget(gs_follower *follower, void *object) {
     gs_objects_remove(&follower->objects, object);
 }
 
-static void copy_value(gs_follower *self, int column, gs_value value, const int span[3]) {
+GS_INLINE void copy_value(gs_follower *self, int column, gs_value value, const int span[3]) {
     if (column >= span[0] && column < span[1])
         gs_draft_set(&self->draft, column - span[0] + span[2], value);
 }

@@ -53,6 +53,7 @@ struct gs_follower {
     gs_draft draft;
     int *held; /* the input's columns that make an object's record */
     size_t held_count;
+    bool holds_only_key;  /* so that a record never changes */
     const uint32_t *keys; /* of the batch at hand (see gs_objects_keys()) */
     gs_buffer scratch;
     int64_t now_us;   /* the latest row's time, or the watermark if that is later */

@@ -1,3 +1,4 @@
+#include "base/cpu.h"
 #include "base/sort.h"
 #include "operator/geofence_state.h"
 
@@ -79,8 +80,8 @@ static bool trace_ways(gs_geofence *self, const gs_column *times, const gs_colum
     for (size_t row = 0; row < count; row++) {
         const gs_followed *later = gs_objects_find(objects, keys[GS_MIN(row + AHEAD, count - 1)]);
         if (later) {
-            __builtin_prefetch(&later->fix.time_us);
-            __builtin_prefetch(&later->fix.y);
+            __builtin_prefetch(&later->fix.time_us, 0, 2);
+            __builtin_prefetch(&later->fix.y, 0, 2);
         }
         const gs_followed *object = gs_objects_find(objects, keys[row]);
         size_t last = last_rows[keys[row]];
@@ -98,13 +99,15 @@ static bool trace_ways(gs_geofence *self, const gs_column *times, const gs_colum
     return true;
 }
 
-static void fetch_visits(const gs_geofence *self) {
+/* Inlined, since GCC takes a function that only prefetches for one without effect. */
+GS_INLINE void fetch_visits(const gs_geofence *self) {
     const gs_hit *hits = (const gs_hit *)self->passages.crossed.data;
     for (size_t i = 0; i < self->passages.crossed.size / sizeof *hits; i++) {
         const gs_visitor *object = (const gs_visitor *)gs_objects_find(
             &self->follower.objects, self->follower.keys[hits[i].probe]);
         if (!object)
             continue;
+        __builtin_prefetch(object->followed.record);
         __builtin_prefetch(object->visits);
         __builtin_prefetch(object->count ? &object->visits[object->count - 1].left_us : NULL);
     }

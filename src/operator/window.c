@@ -1,5 +1,8 @@
 #include "operator/window.h"
 
+#include "base/cpu.h"
+#include "base/sort.h"
+
 /* Days and months vary in length, so a size a little over the advance may still leave gaps. */
 #define MOST_OVERLAP_WITH_GAPS 2.5
 
@@ -136,14 +139,25 @@ bool gs_report_late(const char *cause, gs_batch *batch, size_t row, int64_t time
     return true;
 }
 
+GS_VECTORISED static bool is_any_behind(const int64_t *times_us, const int64_t *watermarks_us,
+                                        size_t count) {
+    int64_t behind = 0;
+    for (size_t row = 0; row < count; row++)
+        behind |= watermarks_us[row] > times_us[row];
+    return behind;
+}
+
 const uint32_t *gs_window_admit(const gs_window *window, gs_batch *batch, int time_column,
                                 gs_context *context, size_t *count) {
     const gs_column *times = gs_batch_column(batch, time_column, context);
     const gs_column *watermarks = times ? gs_batch_column(batch, GS_ROW_WATERMARK, context) : NULL;
-    uint32_t *rows = GS_ARRAY(context->arena, uint32_t, batch->count);
+    uint32_t *rows = gs_row_numbers(context->arena, batch->count);
     GS_TRY(watermarks && rows);
     bool hops = window && window->kind == GS_WINDOW_HOPPING;
     bool has_gaps = hops && gs_window_overlap(window) < MOST_OVERLAP_WITH_GAPS;
+    *count = batch->count;
+    if (!has_gaps && !times->nulls && !is_any_behind(times->integers, watermarks->integers, *count))
+        return rows;
     const char *cause = hops     ? "the first of its windows had closed"
                         : window ? "its window had closed"
                                  : "the watermark had passed it";

@@ -93,9 +93,17 @@ static void copy_plain(gs_column *to, size_t first, const gs_column *from, size_
     memset(to->shapes + first, 0, count * sizeof *to->shapes);
 }
 
+static void share_shapes(gs_column *to, const gs_column *twin, size_t first, size_t count) {
+    memcpy(to->nulls + first, twin->nulls + first, count);
+    memcpy(to->x + first, twin->x + first, count * sizeof *to->x);
+    memcpy(to->y + first, twin->y + first, count * sizeof *to->y);
+    memcpy(to->shapes + first, twin->shapes + first, count * sizeof *to->shapes);
+}
+
+/* A source's `geom` is mostly one of its other columns again, whose shapes are then kept once. */
 bool gs_rows_append(gs_rows *rows, const gs_column *const *columns, const uint32_t *picked,
                     size_t count) {
-    size_t first = rows->count;
+    size_t first = rows->count, shaped = SIZE_MAX;
     GS_TRY(extend(rows, count));
     for (size_t c = 0; c < rows->width; c++) {
         gs_column *column = &rows->columns[c];
@@ -104,6 +112,13 @@ bool gs_rows_append(gs_rows *rows, const gs_column *const *columns, const uint32
         if (!columns[c] || (!picked && is_plain(columns[c], column->type))) {
             copy_plain(column, first, columns[c], count);
             continue;
+        }
+        if (column->type == GS_GEOMETRY) {
+            if (shaped != SIZE_MAX && columns[shaped] == columns[c]) {
+                share_shapes(column, &rows->columns[shaped], first, count);
+                continue;
+            }
+            shaped = c;
         }
         for (size_t i = 0; i < count; i++)
             GS_TRY(
