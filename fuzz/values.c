@@ -36,8 +36,8 @@ static void check_vectors(gs_text text, bool is_number, double expected, gs_aren
     for (size_t i = 0; i < COPIES; i++)
         starts[i] = 0, ends[i] = (uint32_t)text.size;
     for (gs_simd level = GS_SIMD_PORTABLE; level <= gs_simd_best(); level++) {
-        size_t count = gs_parse_decimals(level, padded + GS_DECIMALS_PADDING, starts, ends, COPIES,
-                                         values, left);
+        gs_decimals all = {padded + GS_DECIMALS_PADDING, starts, ends, COPIES, '.'};
+        size_t count = gs_parse_decimals(level, all, values, left);
         REQUIRE(is_number || count == COPIES);
         for (size_t i = 0; i < count; i++)
             values[left[i]] = expected;

@@ -45,7 +45,7 @@ GS_INLINE bool scale_down(uint64_t whole, size_t decimals, bool negative, double
     return ((high - 511) & 1023) > 1;
 }
 
-static bool parse_portable(const char *at, const char *end, double *value) {
+static bool parse_portable(const char *at, const char *end, char sign, double *value) {
     bool negative = at < end && *at == '-';
     uint64_t whole = 0;
     size_t digits = 0;
@@ -54,7 +54,7 @@ static bool parse_portable(const char *at, const char *end, double *value) {
         if (gs_is_digit(*at)) {
             whole = whole * 10 + (uint64_t)(*at - '0');
             digits++;
-        } else if (*at == '.' && !point) {
+        } else if (*at == sign && !point) {
             point = at;
         } else {
             return false;
@@ -94,18 +94,18 @@ static opening with_scales(opening like, size_t whole_digits) {
     return like;
 }
 
-static opening opening_of(const char *at, size_t size) {
+static opening opening_of(const char *at, size_t size, char sign) {
     const uint64_t ones = UINT64_MAX / 255, point = UINT64_C(0xff) << 56;
     size_t is_negative = *at == '-', place = is_negative;
     while (place < size && place < is_negative + MOST_IN_LANE - MOST_IN_PART &&
            gs_is_digit(at[place]))
         place++;
     /* A number that fits one word is as quick to read without. */
-    if (size <= 8 || place == is_negative || at[place] != '.')
+    if (size <= 8 || place == is_negative || at[place] != sign)
         return (opening){0};
     uint64_t used = UINT64_MAX << 8 * (7 - place), digits = used << 8 * is_negative & ~point;
-    uint64_t expected =
-        ('.' * ones & point) | ('0' * ones & digits) | ('-' * ones & used & ~digits & ~point);
+    uint64_t expected = ((uint8_t)sign * ones & point) | ('0' * ones & digits) |
+                        ('-' * ones & used & ~digits & ~point);
     opening like = {place + 1, used, expected, 9 * ones & digits,
                     .sign = (uint64_t)is_negative << 63};
     return with_scales(like, place - is_negative);
@@ -126,19 +126,20 @@ static opening opening_of(const char *at, size_t size) {
 #include "base/decimals_lanes.h"
 #endif
 
-size_t gs_parse_decimals(gs_simd simd, const char *text, const uint32_t *starts,
-                         const uint32_t *ends, size_t count, double *values, uint32_t *left) {
+size_t gs_parse_decimals(gs_simd simd, gs_decimals all, double *values, uint32_t *left) {
     size_t left_count = 0, done = 0;
 #ifdef GS_X86
     if (simd >= GS_SIMD_AVX2) {
-        done = count & ~(size_t)7;
-        left_count = (simd == GS_SIMD_AVX512 ? parse_all_avx512 : parse_all_avx2)(
-            text, starts, ends, done, values, left);
+        gs_decimals vectors = all;
+        done = vectors.count &= ~(size_t)7;
+        left_count =
+            (simd == GS_SIMD_AVX512 ? parse_all_avx512 : parse_all_avx2)(vectors, values, left);
     }
 #endif
     (void)simd;
-    for (size_t i = done; i < count; i++)
-        if (!parse_portable(text + starts[i], text + ends[i], &values[i]))
+    for (size_t i = done; i < all.count; i++)
+        if (!parse_portable(all.text + all.starts[i], all.text + all.ends[i], all.point,
+                            &values[i]))
             left[left_count++] = (uint32_t)i;
     return left_count;
 }

@@ -8,10 +8,16 @@
 /* Readable bytes that must lie before and after the text. */
 enum { GS_DECIMALS_PADDING = 32 };
 
-/* Number i is the bytes from starts[i] to ends[i]. Those that it does not take on (empty, spaced,
- * very long, with an exponent, not a number, or too near a rounding boundary) it lists in `left`,
- * for gs_parse_double(). Returns how many it left. */
-size_t gs_parse_decimals(gs_simd simd, const char *text, const uint32_t *starts,
-                         const uint32_t *ends, size_t count, double *values, uint32_t *left);
+/* Number i is the bytes from starts[i] to ends[i]. */
+typedef struct {
+    const char *text;
+    const uint32_t *starts, *ends;
+    size_t count;
+    char point; /* or comma */
+} gs_decimals;
+
+/* Those that it does not take on (empty, spaced, very long, with an exponent, not a number, or too
+ * near a rounding boundary) it lists in `left`, for gs_parse_double(). Returns how many it left. */
+size_t gs_parse_decimals(gs_simd simd, gs_decimals all, double *values, uint32_t *left);
 
 #endif

@@ -125,14 +125,14 @@ TARGET GS_INLINE chars NAMED(places_in_word)(int w) {
     return (chars)SPREAD(UINT64_C(0x0706050403020100) + (uint64_t)w * UINT64_C(0x0808080808080808));
 }
 
-TARGET GS_INLINE void NAMED(clean)(const words text[3], int first, longs sizes,
+TARGET GS_INLINE void NAMED(clean)(const words text[3], int first, longs sizes, chars point,
                                    NAMED(cleaned) * out) {
     words digits[3], points[3], minus = SPREAD(0);
     chars start = NAMED(fill_lanes)(24 - sizes);
     for (int w = first; w < 3; w++) {
         chars place = NAMED(places_in_word)(w);
         chars inside = place >= start, sign = (place == start) & ((chars)text[w] == '-');
-        points[w] = (words)(inside & ((chars)text[w] == '.'));
+        points[w] = (words)(inside & ((chars)text[w] == point));
         digits[w] = (words)((bytes)text[w] - '0') & (words)(inside & ~sign);
         minus |= (words)sign;
     }
@@ -165,16 +165,16 @@ TARGET GS_INLINE longs NAMED(sizes_of)(const uint32_t *starts, const uint32_t *e
 }
 
 TARGET GS_INLINE void NAMED(read)(const char *text, const uint32_t *starts, const uint32_t *ends,
-                                  NAMED(cleaned) * out) {
+                                  chars point, NAMED(cleaned) * out) {
     longs sizes = NAMED(sizes_of)(starts, ends);
     words loaded[3];
     NAMED(load)(text, ends, loaded);
     if (NAMED(lane_bits)(sizes > 16))
-        NAMED(clean)(loaded, 0, sizes, out);
+        NAMED(clean)(loaded, 0, sizes, point, out);
     else if (NAMED(lane_bits)(sizes > 8))
-        NAMED(clean)(loaded, 1, sizes, out);
+        NAMED(clean)(loaded, 1, sizes, point, out);
     else
-        NAMED(clean)(loaded, 2, sizes, out);
+        NAMED(clean)(loaded, 2, sizes, point, out);
 }
 
 /* Returns the lanes that it could not settle. */
@@ -231,19 +231,21 @@ TARGET static unsigned NAMED(parse_all_alike)(const char *text, const uint32_t *
     return undone;
 }
 
-/* `count` is a multiple of LANES. In one pass, each vector's chain of steps would be too long for
+/* The count is a multiple of LANES. In one pass, each vector's chain of steps would be too long for
  * the processor to overlap it with the next. */
-TARGET static size_t NAMED(parse_all)(const char *text, const uint32_t *starts,
-                                      const uint32_t *ends, size_t count, double *values,
-                                      uint32_t *left) {
+TARGET static size_t NAMED(parse_all)(gs_decimals all, double *values, uint32_t *left) {
     enum { VECTORS = 16 };
+    const char *text = all.text;
+    const uint32_t *starts = all.starts, *ends = all.ends;
+    const chars point = (chars){0} + (int8_t)all.point;
     size_t left_count = 0;
     bool are_alike = true;
-    for (size_t from = 0; from < count; from += VECTORS * LANES) {
+    for (size_t from = 0; from < all.count; from += VECTORS * LANES) {
         NAMED(cleaned) numbers[VECTORS], *next = numbers;
-        size_t vectors = GS_MIN((count - from) / LANES, (size_t)VECTORS);
+        size_t vectors = GS_MIN((all.count - from) / LANES, (size_t)VECTORS);
         unsigned undone = (1U << vectors) - 1;
-        opening like = opening_of(text + starts[from], are_alike ? ends[from] - starts[from] : 0);
+        opening like =
+            opening_of(text + starts[from], are_alike ? ends[from] - starts[from] : 0, all.point);
         if (like.size) {
             undone = NAMED(parse_all_alike)(text, starts + from, ends + from, vectors, like,
                                             values + from);
@@ -251,7 +253,7 @@ TARGET static size_t NAMED(parse_all)(const char *text, const uint32_t *starts,
         }
         for (unsigned rest = undone; rest; rest &= rest - 1) {
             size_t i = from + (size_t)__builtin_ctz(rest) * LANES;
-            NAMED(read)(text, starts + i, ends + i, next++);
+            NAMED(read)(text, starts + i, ends + i, point, next++);
         }
         for (next = numbers; undone; undone &= undone - 1) {
             size_t i = from + (size_t)__builtin_ctz(undone) * LANES;

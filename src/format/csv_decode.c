@@ -300,6 +300,16 @@ static bool check_padding(const decoder *work) {
     return true;
 }
 
+static char decimal_sign(const decoder *work) {
+    return work->dialect->numerals.decimal_comma ? ',' : '.';
+}
+
+static size_t parse_decimals(const decoder *work, double *values, uint32_t *left) {
+    gs_decimals all = {work->chunk->data, work->starts, work->ends, work->decoding->count,
+                       decimal_sign(work)};
+    return gs_parse_decimals(work->dialect->simd, all, values, left);
+}
+
 static bool decode_doubles(decoder *work) {
     size_t count = work->decoding->count;
     uint32_t *left = GS_ARRAY(work->context->arena, uint32_t, count);
@@ -307,8 +317,7 @@ static bool decode_doubles(decoder *work) {
     if (work->chunk->has_quotes)
         strip_plain_quotes(work);
     double *reals = work->out->reals;
-    size_t left_count = gs_parse_decimals(work->dialect->simd, work->chunk->data, work->starts,
-                                          work->ends, count, reals, left);
+    size_t left_count = parse_decimals(work, reals, left);
     for (size_t i = 0; i < left_count; i++)
         reals[left[i]] = 0;
     for (size_t i = 0; work->decoding->field->seen == GS_INT && i < count; i++)
@@ -326,13 +335,12 @@ static bool decode_variants(decoder *work) {
     uint32_t *left = GS_ARRAY(work->context->arena, uint32_t, count + 1);
     double *reals = GS_ARRAY(work->context->arena, double, count);
     GS_TRY(left && reals);
-    left[gs_parse_decimals(work->dialect->simd, work->chunk->data, work->starts, work->ends, count,
-                           reals, left)] = GS_NO_ROW;
+    left[parse_decimals(work, reals, left)] = GS_NO_ROW;
     for (size_t i = 0; i < count; i++) {
         gs_text text = field_text(work, i);
         bool is_decimal = *left != i;
         left += !is_decimal;
-        if (is_decimal && memchr(text.data, '.', text.size))
+        if (is_decimal && memchr(text.data, decimal_sign(work), text.size))
             work->out->values[i] = gs_value_double(reals[i]);
         else if (is_decimal && fabs(reals[i]) < 0x1p53 && (text.size == 1 || text.data[0] != '0'))
             work->out->values[i] = gs_value_integral(GS_INT, (int64_t)reals[i]);
@@ -398,8 +406,7 @@ static bool decode_epochs(const decoder *work, int64_t unit_us) {
     uint32_t *left = GS_ARRAY(work->context->arena, uint32_t, count);
     double *numbers = GS_ARRAY(work->context->arena, double, count);
     GS_TRY(left && numbers);
-    size_t left_count = gs_parse_decimals(work->dialect->simd, work->chunk->data, work->starts,
-                                          work->ends, count, numbers, left);
+    size_t left_count = parse_decimals(work, numbers, left);
     for (size_t i = 0; i < left_count; i++)
         numbers[left[i]] = 0;
     scale_epochs(work, numbers, (double)unit_us);
@@ -423,9 +430,9 @@ static bool decode_all(decoder *work) {
     /* A null text that could pass for a value rules the short cuts out. */
     const char *null_text = decoding->null_text;
     bool is_plain = !null_text || (decoding->type != GS_TEXT && !strpbrk(null_text, "0123456789"));
-    if (is_plain && decoding->type == GS_DOUBLE && !work->dialect->numerals.decimal_comma)
+    if (is_plain && decoding->type == GS_DOUBLE)
         return decode_doubles(work);
-    if (is_plain && decoding->type == GS_VARIANT && !work->dialect->numerals.decimal_comma)
+    if (is_plain && decoding->type == GS_VARIANT)
         return decode_variants(work);
     int64_t unit_us = is_plain ? epoch_unit_us(decoding) : 0;
     if (unit_us)

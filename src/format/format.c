@@ -75,10 +75,11 @@ void gs_chunk_free(gs_chunk *chunk) {
 }
 
 GS_VECTORISED static size_t count_bytes(gs_text text, char byte) {
+    enum { RUN = 192 }; /* whole vectors of any width, whose count fits a byte */
     size_t count = 0;
     for (size_t at = 0; at < text.size;) {
         uint8_t in_run = 0;
-        for (size_t end = GS_MIN(at + 224, text.size); at < end; at++)
+        for (size_t end = GS_MIN(at + RUN, text.size); at < end; at++)
             in_run += text.data[at] == byte;
         count += in_run;
     }

@@ -131,7 +131,8 @@ static void parse_gathered(const decoder *work, const decimals *all, size_t coun
                            bool *is_left) {
     const char *text = work->chunk->data;
     uint32_t left[AT_ONCE];
-    count = gs_parse_decimals(work->simd, text, all->starts, all->ends, count, values, left);
+    count = gs_parse_decimals(work->simd, (gs_decimals){text, all->starts, all->ends, count, '.'},
+                              values, left);
     for (const uint32_t *i = left; i < left + count; i++)
         is_left[*i] |= !gs_parse_double(
             gs_text_trim(gs_text_between(text + all->starts[*i], text + all->ends[*i])),

@@ -24,6 +24,23 @@ static bool is_plain_decimal(const char *text) {
     return before + after > 0 && !text[before + point + after];
 }
 
+/* With points and commas swapped, a decimal comma must give the same. */
+static void compare_with_commas(gs_simd simd, gs_decimals all, size_t size, const double *expected,
+                                size_t left_count) {
+    static uint32_t left[COUNT];
+    static double values[COUNT];
+    char *swapped = test_malloc(size);
+    for (size_t i = 0; i < size; i++)
+        swapped[i] = (char)(all.text[i] == '.' ? ',' : all.text[i] == ',' ? '.' : all.text[i]);
+    all.text = swapped;
+    all.point = ',';
+    assert_int_equal(gs_parse_decimals(simd, all, values, left), left_count);
+    for (size_t i = 0; i < left_count; i++)
+        values[left[i]] = expected[left[i]];
+    assert_memory_equal(values, expected, sizeof values);
+    test_free(swapped);
+}
+
 /* Whatever is not left must be right. Returns the most that any level left. */
 static size_t check(speller spell) {
     static uint32_t starts[COUNT], ends[COUNT], left[COUNT];
@@ -39,7 +56,9 @@ static size_t check(speller spell) {
     gs_buffer_repeat(&text, '.', GS_DECIMALS_PADDING);
     size_t most_left = 0;
     for (gs_simd simd = GS_SIMD_PORTABLE; simd <= gs_simd_best(); simd++) {
-        size_t left_count = gs_parse_decimals(simd, text.data, starts, ends, COUNT, values, left);
+        gs_decimals all = {text.data, starts, ends, COUNT, '.'};
+        size_t left_count = gs_parse_decimals(simd, all, values, left);
+        compare_with_commas(simd, all, text.size, values, left_count);
         most_left = GS_MAX(most_left, left_count);
         for (size_t i = 0, next = 0; i < COUNT; i++) {
             if (next < left_count && left[next] == i) {
