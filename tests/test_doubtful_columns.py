@@ -45,11 +45,11 @@ def test_a_late_code_keeps_its_number_and_stops_a_strict_run(geosieve, first, co
 
 
 @pytest.mark.slow
-def test_padded_fractions_and_coordinates_are_no_codes(geosieve):
-    text = "lon,lat,v\n" + "1.5,2,0.5\n" * MANY + "007,05,007.5\n"
-    select = "SELECT max(ST_X(geom)) + max(v) AS v FROM"
+def test_padded_fractions_coordinates_and_amounts_are_no_codes(geosieve):
+    text = "lon,lat,v,n\n" + "1.5,2,0.5,0\n" * MANY + "007,05,007.5,01\n"
+    select = "SELECT max(ST_X(geom)) + max(v) + sum(n) AS v FROM"
     outcome = read(geosieve, text, select=select, flags=["--strict"])
-    assert (values_of(outcome), warnings_of(outcome)) == ([14.5], [])
+    assert (values_of(outcome), warnings_of(outcome)) == ([15.5], [])
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -98,6 +98,14 @@ def test_a_mixture_far_into_the_file_gets_one_warning(geosieve, values, threads)
     outcome = column(geosieve, values, select="max(v)", flags=["--threads", threads])
     (warning,) = warnings_of(outcome)
     assert "types = 'v text'" in warning
+
+
+@pytest.mark.parametrize("values", [["true", "0"], ["true", "no"], ["1", "false"]])
+def test_a_pipe_does_not_keep_spellings_of_truth_apart_in_silence(geosieve, values):
+    (warning,) = warnings_of(column(geosieve, values, way="pipe"))
+    assert "types = 'v boolean'" in warning
+    outcome = column(geosieve, values, "types = 'v boolean'", way="pipe")
+    assert (values_of(outcome), outcome.stderr) == ([True, False], "")
 
 
 def test_each_mixed_column_gets_its_own_warning(geosieve):
@@ -188,10 +196,13 @@ def test_a_missing_text_is_not_counted_in_silence(geosieve, word, way):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("way", ["file", "pipe"])
-@pytest.mark.parametrize("word", ["NA", "\\N"])
+@pytest.mark.parametrize(
+    ("word", "way"),
+    [("NA", "pipe"), ("\\N", "pipe")]
+    + [(word, "file") for word in ["NA", "\\N", "null", "#N/A", "NaN"]],
+)
 def test_a_missing_text_far_into_the_file_gets_a_warning(geosieve, word, way):
-    values = ["NY", "-", "NJ"] * (MANY // 2) + [word, word]
+    values = ["NY", "-", "Nut"] * (MANY // 2) + [word, word]
     (warning,) = warnings_of(column(geosieve, values, select="max(v)", way=way))
     assert f":{len(values)}: " in warning and f'"{word}"' in warning and "option null" in warning
     assert column(geosieve, values, f"null = '{word}'", "max(v)", way=way).stderr == ""

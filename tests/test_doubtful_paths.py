@@ -43,6 +43,13 @@ def test_a_mixture_is_seen_wherever_the_path_stands(geosieve, sql):
     assert "a.b mixes" in warning
 
 
+def test_so_it_is_among_the_elements_of_lists(geosieve):
+    (warning,) = warnings_of(nested(geosieve, [9, "10"], "unnest(a.c)"))
+    assert ":2: unnest(a.c) mixes" in warning
+    outcome = nested(geosieve, [9, "10"], re.findall(r"CAST\(.*? AS \w+\)", warning)[0])
+    assert (values_of(outcome), outcome.stderr) == ([9, 10], "")
+
+
 def test_what_converts_its_values_needs_no_warning(geosieve):
     outcome = nested(geosieve, [9, "10", None], "sum(a.b) FILTER (WHERE a.c[1] > 1)")
     assert (values_of(outcome), outcome.stderr) == ([19], "")

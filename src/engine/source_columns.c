@@ -32,7 +32,8 @@ static gs_decoding decoding_for(const gs_source *source, gs_request request, gs_
                          style,
                          gs_option_text(source->spec.options, "null", NULL),
                          .rows = request.rows,
-                         .count = request.count};
+                         .count = request.count,
+                         .is_quantity = request.is_quantity};
 }
 
 static const gs_layout *layout_of(const gs_batch *batch) {
@@ -49,7 +50,7 @@ static gs_column *decode(gs_batch *batch, const gs_decoding *decoding, gs_contex
 
 static gs_column *decode_nested(gs_batch *batch, const gs_leaf *leaf, gs_decoding decoding,
                                 gs_context *context) {
-    gs_request request = {leaf->column, GS_NULL, decoding.rows, decoding.count};
+    gs_request request = {leaf->column, .rows = decoding.rows, .count = decoding.count};
     gs_decoding whole = decoding_for(guide_of(batch), request, decoding.style);
     const gs_column *outer = guide_of(batch)->is_guide ? decode(batch, &whole, context)
                                                        : gs_batch_take(batch, request, context);
@@ -71,7 +72,6 @@ static gs_column *decode_leaf(gs_batch *batch, const gs_leaf *leaf, gs_request r
                               gs_time_style style, gs_context *context) {
     request.column = leaf->column;
     gs_decoding decoding = decoding_for(guide_of(batch), request, style);
-    decoding.is_coordinate = request.type == GS_DOUBLE;
     if (!leaf->step_count)
         return decode(batch, &decoding, context);
     const gs_layout *layout = layout_of(batch);
@@ -206,6 +206,7 @@ static gs_column *decode_position(gs_batch *batch, gs_request request, gs_contex
     if (!source->shape && !source->lon)
         return gs_column_nulls(context->arena, GS_GEOMETRY, request.count);
     request.type = source->shape ? GS_GEOMETRY : GS_DOUBLE;
+    request.is_quantity = true;
     if (source->shape)
         return decode_leaf(batch, source->shape, request, source->style, context);
     gs_column *points = decode_leaf(batch, source->lon, request, source->style, context);
@@ -247,7 +248,8 @@ static const gs_column *decode_time(gs_batch *batch, gs_request request, gs_cont
         source->stored.fields[time->column].type == GS_TIMESTAMP &&
         source->styles[time->column].format == source->time_style.format)
         return gs_batch_take(
-            batch, (gs_request){time->column, GS_NULL, request.rows, request.count}, context);
+            batch, (gs_request){time->column, .rows = request.rows, .count = request.count},
+            context);
     request.type = GS_TIMESTAMP;
     gs_column *times = decode_leaf(batch, time, request, source->time_style, context);
     GS_TRY(times &&

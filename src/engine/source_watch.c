@@ -53,6 +53,14 @@ static bool doubt_mixture(const watch *work, unsigned here) {
                  advice.string[0] ? advice.string : remedy_for_missing(work));
 }
 
+/* In a file they would be one type, or bad values. */
+static bool doubt_mixed_truths(const watch *work, unsigned here) {
+    return doubt(work, first_of(work->values, here & ~BIT(GS_BOOL) ? here & ~BIT(GS_BOOL) : here),
+                 "mixes true and false with other values",
+                 gs_arena_printf(work->context->arena, "set types = '%s boolean' or '%s text'",
+                                 work->name, work->name));
+}
+
 /* In a column that began empty, the first text of a batch stands for all. */
 static bool doubt_late_text(const watch *work) {
     size_t i = first_of(work->values, BIT(GS_TEXT));
@@ -97,15 +105,18 @@ static bool watch_variant(const watch *work) {
     unsigned here = 0;
     for (size_t i = 0; i < work->values->count; i++)
         here |= BIT(work->values->values[i].type);
-    if (!(here & (NUMBERS | BIT(GS_TEXT))))
+    here &= NUMBERS | BIT(GS_TEXT) | (work->layout->is_untyped ? BIT(GS_BOOL) : 0);
+    if (!here)
         return true;
     unsigned all = atomic_load(&work->leaf->types_met);
     if (here & ~all)
         all = atomic_fetch_or(&work->leaf->types_met, here) | here;
     for (unsigned type = GS_NULL; type <= GS_JSON; type++)
         all |= evidence->counts[type] ? BIT(type) : 0;
-    if (all & NUMBERS && all & BIT(GS_TEXT))
+    if (all & NUMBERS && all & BIT(GS_TEXT) && here != BIT(GS_BOOL))
         return doubt_mixture(work, here);
+    if (work->layout->is_untyped && all & BIT(GS_BOOL) && all & (NUMBERS | BIT(GS_TEXT)))
+        return doubt_mixed_truths(work, here);
     if (!work->layout->is_untyped || !(here & BIT(GS_TEXT)))
         return true;
     return (gs_evidence_count(evidence) || doubt_late_text(work)) &&
@@ -129,12 +140,16 @@ static bool watch_text(const watch *work) {
     return true;
 }
 
-/* Every value of text passes here, so only what R, spreadsheets and databases write is sought, and
- * with no branch that ordinary values could take both ways. */
+/* Every value of text passes here, so only short words like NA, null, \N, #N/A and <NA> are sought,
+ * and with no branch that ordinary values could take both ways. Two bytes that may begin one have a
+ * bit in common. */
 GS_INLINE bool begins_as_absent_word(gs_text text) {
+    static const uint8_t firsts[UINT8_MAX + 1] = {
+        ['N'] = 1, ['n'] = 1, ['\\'] = 2, ['#'] = 2, ['<'] = 2};
+    static const uint8_t seconds[UINT8_MAX + 1] = {
+        ['A'] = 1, ['a'] = 1, ['U'] = 1, ['u'] = 1, ['/'] = 1, ['.'] = 1, ['N'] = 2};
     const char *starts[] = {"  ", text.data}, *start = starts[text.size >= 2 && text.size <= 4];
-    return !memcmp(start, "NA", 2) | !memcmp(start, "N/", 2) | !memcmp(start, "NU", 2) |
-           !memcmp(start, "\\N", 2);
+    return firsts[(uint8_t)start[0]] & seconds[(uint8_t)start[1]];
 }
 
 static bool watch_for_absent_words(const watch *work) {

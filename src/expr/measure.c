@@ -62,8 +62,11 @@ void gs_measure_write(gs_buffer *out, const gs_measure *measure) {
 bool gs_measure_eval(const gs_measure *measure, gs_batch *batch, gs_context *context,
                      gs_operands *operands) {
     *operands = (gs_operands){0};
+    gs_request all = {.count = batch->count,
+                      .is_quantity =
+                          measure->aggregate && gs_type_is_number(measure->aggregate->input)};
     GS_TRY(!measure->argument ||
-           (operands->values = gs_expr_eval(measure->argument, batch, context)));
+           (operands->values = gs_expr_answer(measure->argument, batch, all, context)));
     GS_TRY(!measure->order || (operands->order = gs_expr_eval(measure->order, batch, context)));
     if (operands->values && !measure->keeps_nulls)
         operands->skipped = operands->values->nulls;

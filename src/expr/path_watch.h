@@ -7,6 +7,8 @@
 
 #include "expr/expr.h"
 
+typedef struct gs_path_watch gs_path_watch;
+
 /* Each passes on NULL, and anything but a path, as it is. */
 const gs_expr *gs_path_watched(const gs_expr *expr, gs_arena *arena);
 /* For a path whose values are converted, which settles what they are. */
@@ -15,7 +17,11 @@ const gs_expr *gs_path_unwatched(const gs_expr *expr, gs_arena *arena);
 /* While planning: rows are ranked by this expression, so the spelling of its text matters too. */
 void gs_path_watch_order(const gs_expr *expr);
 
-/* For the kernel, once it has its result. */
-bool gs_path_watch_call(const gs_call *call);
+/* For the elements that unnest() makes of a list. */
+gs_path_watch *gs_path_watch_elements(const gs_expr *list, gs_arena *arena);
+
+/* The column is a variant with the batch's rows. */
+bool gs_path_watch_see(gs_path_watch *state, const gs_column *column, const gs_batch *batch,
+                       gs_context *context);
 
 #endif

@@ -214,7 +214,7 @@ static bool warn_of_lost_plus(const decoder *work, size_t i, gs_text text) {
 static bool minds_padding(const gs_decoding *decoding) {
     const gs_field *field = decoding->field;
     return gs_type_is_number(field->type) && decoding->type == field->type &&
-           !(field->flags & GS_FIELD_DECLARED) && !decoding->is_coordinate;
+           !(field->flags & GS_FIELD_DECLARED) && !decoding->is_quantity;
 }
 
 /* A code like 007 makes a column text if it is among its first values. A later one cannot. It may
@@ -278,7 +278,7 @@ static void strip_plain_quotes(decoder *work) {
 
 /* Whether any field begins with a zero and another digit. Every number passes here, and fractions
  * like 0.5 would take a branch both ways, so there is none. */
-__attribute__((noinline)) static bool any_is_zero_led(const decoder *work) {
+static bool any_is_zero_led(const decoder *work) {
     const char *data = work->chunk->data;
     uint32_t least = UINT32_MAX;
 #pragma GCC unroll 4

@@ -95,7 +95,7 @@ typedef struct {
     const char *null_text; /* or NULL */
     const uint32_t *rows;
     size_t count;
-    bool is_coordinate; /* so it is a number, however it is written */
+    bool is_quantity; /* as in gs_request */
 } gs_decoding;
 
 /* A value that is nested in a field. */

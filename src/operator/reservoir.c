@@ -191,7 +191,8 @@ static const gs_column **columns_of(const reservoir *self, gs_batch *population,
     for (size_t i = 0; i < weight_column; i++)
         if (self->node.needed[i])
             GS_TRY(columns[i] = gs_batch_take(
-                       population, (gs_request){(int)i, GS_NULL, picked->rows, picked->count},
+                       population,
+                       (gs_request){(int)i, .rows = picked->rows, .count = picked->count},
                        context));
     GS_TRY(columns[weight_column] =
                gs_column_repeat(context->arena, GS_DOUBLE, gs_value_double(0), picked->count));

@@ -1,6 +1,7 @@
 #include "operator/unnest.h"
 
 #include "base/json.h"
+#include "expr/path_watch.h"
 #include "operator/join.h"
 #include "record/convert.h"
 
@@ -10,6 +11,7 @@ enum { SLICE_ROWS = 8192 };
 typedef struct {
     gs_node node;
     const gs_expr *const *lists;
+    gs_path_watch **watches; /* of each one's elements */
     size_t count;
 } unnester;
 
@@ -22,6 +24,7 @@ typedef struct {
 
 typedef struct {
     int first_column;
+    gs_path_watch *const *watches;
     gs_column **elements;
     uint32_t *places; /* in the list */
 } unnested;
@@ -64,7 +67,10 @@ static bool measure(const gs_column *lists, measured *work, gs_context *context)
 static const gs_column *fill(gs_batch *batch, gs_request request, gs_context *context) {
     const unnested *made = batch->owner;
     if (request.column >= made->first_column) {
-        const gs_column *all = made->elements[request.column - made->first_column];
+        int list = request.column - made->first_column;
+        const gs_column *all = made->elements[list];
+        GS_TRY(request.type != GS_NULL ||
+               gs_path_watch_see(made->watches[list], all, batch, context));
         return request.rows ? gs_column_gather(context->arena, all, request.rows, request.count)
                             : all;
     }
@@ -93,6 +99,7 @@ static bool emit_slice(unnester *self, const measured *work, size_t from, size_t
     uint32_t *rows = GS_ARRAY(arena, uint32_t, count);
     GS_TRY(made && rows && (made->places = GS_ARRAY(arena, uint32_t, count)) &&
            (made->elements = GS_ARRAY(arena, gs_column *, self->count)));
+    made->watches = self->watches;
     made->first_column = (int)self->node.input->schema.count;
     for (size_t row = from, i = 0; i < count; row++) {
         for (uint32_t place = 0; place < work->lengths[row]; place++, i++) {
@@ -142,10 +149,11 @@ static const gs_operator unnest_operator = {
 
 gs_node *gs_unnest_new(gs_arena *arena, gs_node *input, const gs_expr *const *lists, size_t count) {
     unnester *self = gs_node_new(arena, sizeof *self, &unnest_operator, input, NULL);
-    GS_TRY(self);
+    GS_TRY(self && (self->watches = GS_ARRAY(arena, gs_path_watch *, count)));
     self->lists = lists;
     self->count = count;
     for (size_t i = 0; i < count; i++)
-        GS_TRY(gs_node_add_column(&self->node, arena, (gs_field){"unnest", .type = GS_VARIANT}));
+        GS_TRY((self->watches[i] = gs_path_watch_elements(lists[i], arena)) &&
+               gs_node_add_column(&self->node, arena, (gs_field){"unnest", .type = GS_VARIANT}));
     return &self->node;
 }

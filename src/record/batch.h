@@ -24,6 +24,7 @@ typedef struct {
     gs_type type;
     const uint32_t *rows; /* NULL for all */
     size_t count;
+    bool is_quantity; /* the caller computes with it, so 007 is as good as 7 */
 } gs_request;
 
 typedef struct gs_batch gs_batch;
