@@ -26,7 +26,9 @@ COST_PERCENT = 20
 GROWTH_MB = 5
 COPIES = 2000  # so that the query never runs dry
 TURN_S = 2
-LONG_S = 15  # in which the stalled one falls behind all that is kept for it
+WARM_S = 10  # in which the log that subscribers share comes to its full size
+LONG_S = 15  # in which what a subscriber is sent comes to over twice GROWTH_MB
+GLANCE_S = 0.07  # no divisor of a second, so that it meets every phase of making a snapshot
 TOKEN = "bench"
 STREAMS = {"points": "records", "cells": "snapshots"}
 
@@ -140,12 +142,20 @@ def median_of(turns: Sequence[Turn]) -> Turn:
     return Turn(*map(statistics.median, zip(*map(astuple, turns), strict=True)))
 
 
-def memory_before_and_after_mb(server: Server) -> tuple[float, float]:
+def sizes_mb(server: Server, audience: Audience) -> list[float]:
+    """Each snapshot is made beside the last, so that one instant says little."""
+    sizes = []
+    end = time.monotonic() + LONG_S
+    while time.monotonic() < end:
+        audience.read(GLANCE_S)
+        sizes.append(server.memory_mb())
+    return sizes
+
+
+def memory_before_and_after_mb(server: Server) -> tuple[list[float], list[float]]:
     with audience_of(server, "points") as (audience, stalled):
-        audience.read(LONG_S)
-        before = server.memory_mb()
-        audience.read(LONG_S)
-        after = server.memory_mb()
+        audience.read(WARM_S)
+        before, after = sizes_mb(server, audience), sizes_mb(server, audience)
         resumed = Audience([stalled])
         resumed.read(TURN_S)
     if b'"type":"missed"' not in resumed.kept:
@@ -165,7 +175,8 @@ def subscribers(setup: Setup) -> list[Target]:
             server = Server(port, child.pid)
             live.wait_until(server.records, "the query")
             rounds = [[take_turn(server, name) for name in names] for _ in range(setup.runs)]
-            before_mb, after_mb = memory_before_and_after_mb(server)
+            before, after = memory_before_and_after_mb(server)
+    before_mb, after_mb = statistics.mean(before), statistics.mean(after)
     alone, *watched = turns = [median_of(each) for each in zip(*rounds, strict=True)]
     report.heading(
         "The server's subscribers",
@@ -175,8 +186,9 @@ def subscribers(setup: Setup) -> list[Target]:
         "cells. Either is thinned to the default limit of about 5,000 rows a second, so they get "
         "only a small share of the records. They run on the same cores, and do not parse what "
         "they get. With all of them on the records, "
-        f"the server held {before_mb:.1f} MB after {LONG_S} s and {after_mb:.1f} MB after "
-        f"{2 * LONG_S} s.",
+        f"and after {WARM_S} s, the server's resident size was {before_mb:.1f} MB on average over "
+        f"{LONG_S} s and {after_mb:.1f} MB over the next {LONG_S} s, and always between "
+        f"{min(before + after):.1f} and {max(before + after):.1f} MB.",
     )
     report.table(
         [

@@ -102,7 +102,8 @@ static void commit_unlocked(scheduler *self, const worker *me, slot *ready) {
     ready->job.task.context.worker = me->number;
     gs_counters before = ready->job.feed->counters;
     bool is_committed = commit_in_lent_slice(ready);
-    if (self->topology->settings->threads > 2)
+    /* In a background run, each watched snapshot is also copied anew. */
+    if (self->topology->settings->threads > 2 || self->topology->can_change)
         trim_heaps(self);
     pthread_mutex_lock(&self->bell->lock);
     if (!is_committed)
