@@ -94,6 +94,7 @@ def test_each_arrow_type_is_read_with_nulls_and_from_a_slice(kind, given, wanted
         (pa.array([0, 2**62], pa.timestamp("us")), "out of range"),
         (pa.array([b"a", b"\xff"]).view(pa.string()), "not UTF-8"),
         (pa.array(["1", "{"], pa.json_()), "not JSON"),
+        (pa.array([1, 2**64], pa.decimal128(20, 0)).view(pa.decimal128(9, 0)), "more digits"),
     ],
 )
 def test_a_bad_value_is_null_counted_and_placed(bad, cause, caplog):
@@ -109,6 +110,21 @@ def test_a_type_that_cannot_be_read_matters_only_if_it_is_used():
     assert list(gs.query("SELECT v FROM t", t=table)) == [{"v": 1}]
     with pytest.raises(gs.Error, match="odd has the Arrow type 'tin'"):
         list(gs.query("SELECT * FROM t", t=table))
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [("a", 1 << 40), (1, "a"), (1, None), ([1], 1), (["a"], [1]), ({"a": 1, "b": 2}, {"a": 1})],
+    ids=str,
+)
+def test_a_batch_that_is_laid_out_unlike_its_schema_matters_only_in_that_column(first, later):
+    def stream():
+        batches = [pa.record_batch({"n": [1], "v": [value]}) for value in (first, later)]
+        return pa.RecordBatchReader.from_batches(batches[0].schema, batches)
+
+    assert list(gs.query("SELECT sum(n) AS n FROM t", t=stream())) == [{"n": 2}]
+    with pytest.raises(gs.Error, match="column v has another type in a record batch"):
+        list(gs.query("SELECT v FROM t", t=stream()))
 
 
 def test_times_without_a_zone_are_in_the_sources():
@@ -294,6 +310,21 @@ def test_the_position_is_the_active_geometry_in_its_crs(form, tmp_path):
         frame = pd.DataFrame({"end": end})
     rows = gs.query("SELECT ST_X(geom) AS x FROM t", t=frame)
     assert [row.x for row in rows] == pytest.approx([3, 3])
+
+
+def test_a_dictionary_of_geometries_keeps_their_crs():
+    class Mercator(pa.ExtensionType):
+        def __arrow_ext_serialize__(self):
+            return b'{"crs": "EPSG:3857"}'
+
+        @classmethod
+        def __arrow_ext_deserialize__(cls, storage, _):
+            return cls(storage, "geoarrow.wkb")
+
+    wkb = pa.array(shapely.to_wkb(geopandas.points_from_xy([3], [4], crs=4326).to_crs(3857)))
+    points = pa.ExtensionArray.from_storage(Mercator(pa.binary(), "geoarrow.wkb"), wkb)
+    twice = pa.DictionaryArray.from_arrays([0, 0], points)
+    assert column(twice, "SELECT ST_X(geom) AS v FROM t") == pytest.approx([3, 3])
 
 
 def test_an_index_of_times_needs_no_name():

@@ -77,7 +77,8 @@ static bool seek(gs_arrow_reader *reader, uint64_t row, gs_error *error) {
 /* Bytes that nothing describes are geometries if the first of them are WKB. */
 static void recognise_wkb(gs_arrow_reader *reader, size_t column) {
     gs_arrow_type *type = &reader->table.children[column];
-    if (type->kind != GS_ARROW_BYTES || !reader->batch)
+    if (type->kind != GS_ARROW_BYTES || !reader->batch ||
+        !gs_arrow_fits(type, reader->batch->array.children[column]))
         return;
     const gs_arrow_array *array = &reader->batch->array;
     gs_arrow_reading reading = {.arena = &reader->arena};
@@ -280,6 +281,11 @@ static gs_column *decode(const gs_layout *layout, gs_chunk *chunk, const gs_deco
                    "the column %s has the Arrow type '%s', which cannot be read; %s", type->name,
                    type->unreadable,
                    type->type == GS_GEOMETRY ? "encode it as WKB" : "cast it, or leave it out"));
+    GS_TRY(gs_arrow_fits(type, array) ||
+           gs_fail(&context->error,
+                   "the column %s has another type in a record batch than in the stream's schema; "
+                   "cast each batch to that",
+                   type->name));
     gs_column *out = gs_column_new(context->arena, decoding->type, decoding->count);
     GS_TRY(out);
     /* A stream of structs may have null rows, and what lies beneath those has no meaning. */
@@ -317,9 +323,10 @@ void gs_arrow_write_row(const gs_layout *layout, const gs_chunk *chunk, size_t r
     gs_buffer_add_char(out, '{');
     for (size_t i = 0; i < table->child_count; i++) {
         const gs_arrow_type *type = &table->children[i];
+        const gs_arrow_array *array = rows->array->children[i];
         gs_value value;
-        if (type->unreadable || !gs_arrow_value(&reading, type, rows->array->children[i],
-                                                rows->first + (int64_t)row, &value))
+        if (type->unreadable || !gs_arrow_fits(type, array) ||
+            !gs_arrow_value(&reading, type, array, rows->first + (int64_t)row, &value))
             value = GS_NULL_VALUE;
         gs_json_write_string(out, gs_text_of(type->name));
         gs_buffer_add_char(out, ':');

@@ -1,9 +1,9 @@
 #include "store/arrow_type.h"
 
 #include "base/json.h"
+#include "base/number.h"
 #include "base/options.h"
-
-#include <stdlib.h>
+#include "base/printable.h"
 
 enum { DEEPEST_NESTING = 64 };
 
@@ -59,16 +59,50 @@ static const struct {
     {"+s", GS_ARROW_STRUCT, GS_VARIANT, .width = 0},
 };
 
-/* "precision,scale" and perhaps ",bits". */
-static void read_decimal(const char *parameters, gs_arrow_type *type) {
-    char *end;
-    long precision = strtol(parameters, &end, 10);
-    type->scale = *end ? (int)strtol(end + 1, &end, 10) : 0;
-    type->width = *end ? (int)(strtol(end + 1, NULL, 10) / 8) : type->width;
-    type->type = !type->scale && precision <= 18 ? GS_INT : GS_DOUBLE;
+/* Takes the digits that `at` points to. Negative if there are none, or too many for an int. */
+static int take_count(const char **at) {
+    gs_text digits = {*at, strspn(*at, "0123456789")};
+    int64_t count;
+    *at += digits.size;
+    return gs_parse_int(digits, &count) && count <= INT32_MAX ? (int)count : -1;
 }
 
-static void read_format(const char *format, gs_arrow_type *type) {
+static bool take_sign(const char **at, char sign) {
+    return **at == sign && ++*at;
+}
+
+/* "precision,scale" and perhaps ",bits". */
+static bool read_decimal(const char *at, gs_arrow_type *type) {
+    int precision = take_count(&at);
+    GS_TRY(precision >= 0 && take_sign(&at, ','));
+    bool is_negative = take_sign(&at, '-');
+    int scale = take_count(&at);
+    type->scale = is_negative ? -scale : scale;
+    type->type = !scale && precision <= 18 ? GS_INT : GS_DOUBLE;
+    int bits = take_sign(&at, ',') ? take_count(&at) : 128;
+    type->width = bits / 8;
+    return scale >= 0 && !*at && (bits == 32 || bits == 64 || bits == 128 || bits == 256);
+}
+
+static bool read_parameters(const char *at, gs_arrow_type *type) {
+    if (type->kind == GS_ARROW_DECIMAL)
+        return read_decimal(at, type);
+    bool is_sized = !type->width && (type->kind == GS_ARROW_BYTES || type->kind == GS_ARROW_LIST);
+    return !is_sized || ((type->size = take_count(&at)) >= 0 && !*at);
+}
+
+/* Values are read on trust, so a field must have the parts that its format promises. */
+static bool has_its_parts(const gs_arrow_schema *schema, gs_arrow_kind kind) {
+    if (schema->dictionary)
+        return kind == GS_ARROW_INT || kind == GS_ARROW_UNSIGNED;
+    if (kind == GS_ARROW_MAP)
+        return schema->n_children == 1 && strcmp(schema->children[0]->format, "+s") == 0 &&
+               schema->children[0]->n_children == 2;
+    return kind == GS_ARROW_STRUCT || schema->n_children == (kind == GS_ARROW_LIST);
+}
+
+static void read_format(const gs_arrow_schema *schema, gs_arrow_type *type) {
+    const char *format = schema->format;
     size_t size = strcspn(format, ":");
     size += format[size] == ':';
     *type = (gs_arrow_type){.type = GS_VARIANT};
@@ -79,9 +113,8 @@ static void read_format(const char *format, gs_arrow_type *type) {
                                     .width = formats[i].width,
                                     .multiplier = formats[i].multiplier,
                                     .divisor = formats[i].divisor};
-    if (type->kind == GS_ARROW_DECIMAL)
-        read_decimal(format + size, type);
-    type->size = type->width ? 0 : strtol(format + size, NULL, 10);
+    if (!read_parameters(format + size, type) || !has_its_parts(schema, type->kind))
+        *type = (gs_arrow_type){.type = GS_VARIANT};
     type->is_local = type->kind == GS_ARROW_TIMESTAMP && !format[size];
     type->has_sizes = type->kind == GS_ARROW_LIST && format[1] == 'v';
 }
@@ -162,10 +195,22 @@ static bool read_extension(const gs_arrow_schema *schema, gs_arena *arena, gs_ar
                          find_metadata(schema, "ARROW:extension:metadata"), arena, type);
 }
 
+/* One that is not UTF-8 gets escapes, since it goes into results. */
+static const char *copy_name(const char *given, gs_arena *arena) {
+    gs_text name = gs_text_of(given ? given : "");
+    if (gs_text_is_utf8(name))
+        return gs_arena_string(arena, name);
+    gs_buffer escaped = {0};
+    gs_write_printable(&escaped, name, "");
+    const char *copy = escaped.failed ? NULL : gs_arena_string(arena, gs_buffer_text(&escaped));
+    gs_buffer_free(&escaped);
+    return copy;
+}
+
 static bool read_type(const gs_arrow_schema *schema, int depth, gs_arena *arena,
                       gs_arrow_type *type) {
-    read_format(schema->format, type);
-    GS_TRY(type->name = gs_arena_string(arena, gs_text_of(schema->name ? schema->name : "")));
+    read_format(schema, type);
+    GS_TRY(type->name = copy_name(schema->name, arena));
     if (type->kind == GS_ARROW_UNKNOWN || depth > DEEPEST_NESTING)
         return (type->unreadable = gs_arena_string(arena, gs_text_of(schema->format)));
     type->child_count = schema->dictionary ? 1 : (size_t)schema->n_children;
@@ -180,6 +225,7 @@ static bool read_type(const gs_arrow_schema *schema, int depth, gs_arena *arena,
         type->is_unsigned = type->kind == GS_ARROW_UNSIGNED;
         type->kind = GS_ARROW_DICTIONARY;
         type->type = type->children->type;
+        type->crs = type->children->crs;
     }
     return read_extension(schema, arena, type);
 }

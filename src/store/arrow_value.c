@@ -83,7 +83,8 @@ static bool read_decimal(gs_arrow_reading *reading, const gs_arrow_type *type, c
             return gs_fail(&reading->fault, "the decimal has over 38 digits");
     *value = gs_value_integral(type->type, (int64_t)whole);
     if (type->type == GS_INT)
-        return true;
+        return whole == (int64_t)whole ||
+               gs_fail(&reading->fault, "the decimal has more digits than its type");
     char digits[64], *exponent = digits + 44, *start = exponent;
     unsigned __int128 rest = sign ? -(unsigned __int128)whole : (unsigned __int128)whole;
     do
@@ -229,6 +230,36 @@ static bool read_number(gs_arrow_reading *reading, const gs_arrow_type *type, co
     return !is_unsigned || value->integer >= 0 ||
            gs_fail(&reading->fault, "%llu is beyond the largest whole number, 2^63 - 1",
                    (unsigned long long)value->integer);
+}
+
+static int64_t buffers_of(const gs_arrow_type *type) {
+    switch (type->kind) {
+    case GS_ARROW_TEXT:
+    case GS_ARROW_JSON:
+    case GS_ARROW_BYTES:
+    case GS_ARROW_WKB:
+        return type->width ? 3 : 2;
+    case GS_ARROW_POINT:
+    case GS_ARROW_LIST:
+    case GS_ARROW_MAP:
+    case GS_ARROW_STRUCT:
+        return type->has_sizes ? 3 : type->width ? 2 : 1;
+    default:
+        return 2;
+    }
+}
+
+bool gs_arrow_fits(const gs_arrow_type *type, const gs_arrow_array *array) {
+    if (type->kind == GS_ARROW_NULL || !array->length)
+        return true;
+    bool is_view = type->width == GS_ARROW_VIEW_BYTES && type->kind != GS_ARROW_DECIMAL;
+    GS_TRY(is_view ? array->n_buffers >= 3 : array->n_buffers == buffers_of(type));
+    if (type->kind == GS_ARROW_DICTIONARY)
+        return array->dictionary && gs_arrow_fits(type->children, array->dictionary);
+    GS_TRY(!array->dictionary && (size_t)array->n_children == type->child_count);
+    for (size_t i = 0; i < type->child_count; i++)
+        GS_TRY(gs_arrow_fits(&type->children[i], array->children[i]));
+    return true;
 }
 
 bool gs_arrow_value(gs_arrow_reading *reading, const gs_arrow_type *type,

@@ -12,6 +12,10 @@ typedef struct {
     gs_error fault;            /* why a value is bad; no code if memory ran out */
 } gs_arrow_reading;
 
+/* Whether the array has the buffers and children of that type. An array does not say what type it
+ * is, and PyArrow passes on batches of any. */
+bool gs_arrow_fits(const gs_arrow_type *type, const gs_arrow_array *array);
+
 /* NaN is NULL, bytes are hexadecimal text, and what is nested is JSON. */
 bool gs_arrow_value(gs_arrow_reading *reading, const gs_arrow_type *type,
                     const gs_arrow_array *array, int64_t index, gs_value *value);
