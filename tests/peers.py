@@ -4,6 +4,7 @@ import contextlib
 import json
 import socket
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from servers import DEADLINE_S, HOST, free_port, running
@@ -71,6 +72,40 @@ def collector(host=HOST):
             yield url_of(server), pool.submit(lambda: read_to_end(accept(server)))
         finally:
             server.shutdown(socket.SHUT_RDWR)
+
+
+@contextlib.contextmanager
+def relay(server_port, cuts, port=None):
+    """Passes connections on. It cuts one, in place of the answer, if `cuts(request)` is true."""
+
+    def pump(source, target, doomed, is_request):
+        with contextlib.suppress(OSError):
+            while (data := source.recv(1 << 16)) and (is_request or not doomed.is_set()):
+                if is_request and cuts(data):
+                    doomed.set()
+                target.sendall(data)
+        for end in (source, target):
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+    def serve():
+        with contextlib.suppress(OSError), contextlib.ExitStack() as ends:
+            while True:
+                client = ends.enter_context(door.accept()[0])
+                server = ends.enter_context(socket.create_connection((HOST, server_port)))
+                doomed = threading.Event()
+                for way in ((client, server, doomed, True), (server, client, doomed, False)):
+                    threading.Thread(target=pump, args=way, daemon=True).start()
+
+    port = port or free_port()
+    with socket.create_server((HOST, port)) as door:
+        thread = threading.Thread(target=serve)
+        thread.start()
+        try:
+            yield port
+        finally:
+            door.shutdown(socket.SHUT_RDWR)
+            thread.join()
 
 
 def line(n):

@@ -16,6 +16,7 @@ import pytest
 
 from databases import column, count, db, postgres, postgres_server, sink, sqlite
 from driving import JOIN, SPLIT, as_csv, assert_same_rows, drive, halves, make_trips
+from peers import relay
 from servers import HOST, Process, free_port, running
 
 slow = pytest.mark.slow
@@ -221,40 +222,6 @@ def test_a_stop_does_not_wait_for_a_server_that_is_away(tmp_path, postgres, sqli
         query.start().wait_until(lambda: count(postgres) >= 3)
         query.stop(0)
     assert column(postgres, "SELECT id FROM t ORDER BY id") == [1, 2, 3]
-
-
-@contextlib.contextmanager
-def relay(server_port, cuts):
-    """Passes connections on. It cuts one, in place of the answer, if `cuts(request)` is true."""
-
-    def pump(source, target, doomed, is_request):
-        with contextlib.suppress(OSError):
-            while (data := source.recv(1 << 16)) and (is_request or not doomed.is_set()):
-                if is_request and cuts(data):
-                    doomed.set()
-                target.sendall(data)
-        for end in (source, target):
-            with contextlib.suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
-
-    def serve():
-        with contextlib.suppress(OSError), contextlib.ExitStack() as ends:
-            while True:
-                client = ends.enter_context(listener.accept()[0])
-                server = ends.enter_context(socket.create_connection((HOST, server_port)))
-                doomed = threading.Event()
-                for way in ((client, server, doomed, True), (server, client, doomed, False)):
-                    threading.Thread(target=pump, args=way, daemon=True).start()
-
-    port = free_port()
-    with socket.create_server((HOST, port)) as listener:
-        thread = threading.Thread(target=serve)
-        thread.start()
-        try:
-            yield port
-        finally:
-            listener.shutdown(socket.SHUT_RDWR)
-            thread.join()
 
 
 def at_turns(word, *turns):

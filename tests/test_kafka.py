@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -13,6 +14,7 @@ from kafka.admin import NewPartitions, NewTopic
 
 from brokers import counting, failure, feed, has_all, lines_of, numbered, numbers_in, pipe, sink
 from conftest import BUILD, ROOT
+from peers import relay
 from servers import DEADLINE_S, HOST, Process, free_port, make_certificates, running, wait_until
 from starving import receiving, sending, starve_links
 
@@ -27,8 +29,11 @@ NEVER = ("--state", "state", "--checkpoint", "1 hour")
 class Kafka(Process):
     def __init__(self, folder):
         self.files = files = make_certificates(folder)
-        names = ("PLAINTEXT", "CONTROLLER", "SSL", "STRANGER", "SASL_SSL")
+        names = ("PLAINTEXT", "CONTROLLER", "SSL", "STRANGER", "SASL_SSL", "RELAYED")
         self.ports = {name: free_port() for name in names}
+        self.relay_port = free_port()
+        public = self.ports | {"RELAYED": self.relay_port}
+        del public["CONTROLLER"]
         stores = {
             "ssl": (files.server_key, files.server_cert),
             "listener.name.stranger.ssl": (files.stranger_key, files.stranger_cert),
@@ -36,7 +41,8 @@ class Kafka(Process):
         login = "listener.name.sasl_ssl.{}.sasl.jaas.config=org.apache.kafka.common.security.{}"
         settings = [
             "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SSL:SSL,"
-            "STRANGER:SSL,SASL_SSL:SASL_SSL",
+            "STRANGER:SSL,SASL_SSL:SASL_SSL,RELAYED:PLAINTEXT",
+            "advertised.listeners=" + ",".join(f"{n}://{HOST}:{p}" for n, p in public.items()),
             "ssl.truststore.type=PEM",
             f"ssl.truststore.location={files.ca}",
             "listener.name.ssl.ssl.client.auth=required",
@@ -443,6 +449,34 @@ def test_a_restart_of_the_broker_loses_and_repeats_nothing(tmp_path, kafka, topi
     with running(tmp_path, sample, *NEVER) as again:
         again.wait_until(lambda: set(drawn) <= set(numbers_in(again.lines)))
     assert sum(n < 1000 for n in numbers_in(again.lines)) < 400
+
+
+@slow
+def test_a_broker_that_falls_silent_is_noticed_and_loses_nothing(tmp_path, kafka, topic):
+    """The relay holds all requests back, and closes no connection."""
+    url, is_open = f"kafka://{HOST}:{kafka.relay_port}/{topic}", threading.Event()
+    is_open.set()
+    with (
+        relay(kafka.ports["RELAYED"], lambda _: not is_open.wait(), kafka.relay_port),
+        running(tmp_path, copying(url)) as alone,
+        running(tmp_path, copying(f"{url}?group={topic}")) as member,
+        running(tmp_path, copying(f"{url}?group=leavers")) as leaver,
+    ):
+        kafka.spread(topic, range(100))
+        for query in (alone, member, leaver):
+            query.wait_until(lambda q=query: has_all(q.lines, 100))
+        is_open.clear()
+        try:
+            for query in (alone, member, leaver):
+                query.wait_until(lambda q=query: "no broker can be reached" in q.stderr, "warning")
+            leaver.stop(0)
+        finally:
+            is_open.set()
+        kafka.spread(topic, range(100, 200))
+        for query in (alone, member):
+            query.wait_until(lambda q=query: "connected again" in q.stderr and has_all(q.lines, 200))
+            query.stop(0)
+    assert sorted(numbers_in(alone.lines)) == list(range(200))
 
 
 def stored_job(kafka):

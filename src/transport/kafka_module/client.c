@@ -11,6 +11,7 @@ enum {
     FIRST_WAIT_MS = 100,
     LONGEST_WAIT_MS = 1600,
     PROBE_MS = 500,
+    PROBE_AFTER_US = 5 * 1000 * 1000,
     /* A host's other addresses have been tried by then, or a topic made on demand. */
     SECOND_CHANCE_US = 3 * 1000 * 1000,
 };
@@ -101,7 +102,6 @@ void gs_kafka_note_life(gs_kafka_client *self) {
                      self->link.setup->shown,
                      (double)(gs_clock_steady_us() - self->down_since_us) / GS_SECOND_US);
     self->down_since_us = 0;
-    self->vain_probes = 0;
     self->is_started = true;
 }
 
@@ -128,6 +128,25 @@ void gs_kafka_note_error(gs_kafka_client *self, rd_kafka_resp_err_t code, const 
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *client) {
     (void)handle;
     gs_kafka_note_error(client, code, reason);
+}
+
+/* Only requests that follow a login count. */
+static rd_kafka_resp_err_t on_response(rd_kafka_t *handle, int socket, const char *broker,
+                                       int32_t broker_id, int16_t request, int16_t version,
+                                       int32_t number, size_t size, int64_t delay_us,
+                                       rd_kafka_resp_err_t code, void *client) {
+    enum { FETCH = 1, METADATA = 3, HEARTBEAT = 12 };
+    (void)handle, (void)socket, (void)broker, (void)broker_id;
+    (void)version, (void)number, (void)size, (void)delay_us;
+    if (!code && (request == FETCH || request == METADATA || request == HEARTBEAT))
+        atomic_store(&((gs_kafka_client *)client)->answered_us, gs_clock_steady_us());
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): librdkafka's signature
+static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *client, char *cause, size_t room) {
+    (void)conf, (void)cause, (void)room;
+    return rd_kafka_interceptor_add_on_response_received(handle, "geosieve", on_response, client);
 }
 
 static void stay_silent(const rd_kafka_t *handle, int level, const char *topic, const char *line) {
@@ -205,6 +224,8 @@ gs_link_status gs_kafka_open(gs_kafka_client *self, rd_kafka_conf_t *conf,
     rd_kafka_conf_set_opaque(conf, self);
     rd_kafka_conf_set_log_cb(conf, stay_silent);
     rd_kafka_conf_set_error_cb(conf, on_error);
+    if (!self->link.setup->is_sink)
+        rd_kafka_conf_interceptor_add_on_new(conf, "geosieve", on_new, self);
     if (self->link.setup->options.confinement)
         rd_kafka_conf_set_resolve_cb(conf, resolve_allowed);
     if (apply_common(self, conf) && apply(self, conf, settings))
@@ -240,10 +261,17 @@ rd_kafka_resp_err_t gs_kafka_count_partitions(gs_kafka_client *self, const char 
     return code;
 }
 
-/* The first may only have found a connection that was being made. */
-void gs_kafka_probe(gs_kafka_client *self) {
-    if (gs_kafka_count_partitions(self, NULL, PROBE_MS, NULL) == RD_KAFKA_RESP_ERR__TRANSPORT &&
-        ++self->vain_probes > 1)
+/* One probe proves nothing: a connection may be in the making, or slow. An answer counts even if it
+ * comes too late for its probe. */
+void gs_kafka_watch(gs_kafka_client *self) {
+    int64_t answered_us = atomic_load(&self->answered_us), now_us = gs_clock_steady_us();
+    if (self->down_since_us && answered_us > self->down_since_us)
+        gs_kafka_note_life(self);
+    if (self->down_since_us || now_us - GS_MAX(answered_us, self->probed_us) < PROBE_AFTER_US)
+        return;
+    bool was_vain = self->probed_us > answered_us;
+    self->probed_us = now_us;
+    if (gs_kafka_count_partitions(self, NULL, PROBE_MS, NULL) && was_vain)
         note_outage(self);
 }
 

@@ -21,7 +21,8 @@ typedef struct {
     size_t topic_count;
     rd_kafka_t *handle;
     bool is_started;        /* a broker has answered */
-    int vain_probes;        /* in a row */
+    _Atomic int64_t answered_us; /* when one last did; librdkafka's own threads write it */
+    int64_t probed_us;
     int64_t down_since_us;  /* 0 while brokers can be reached */
     char trouble[512];      /* the latest that librdkafka has told of */
     gs_link_status verdict; /* of a callback, with its cause */
@@ -54,8 +55,9 @@ void gs_kafka_condemn(gs_kafka_client *self, gs_link_status verdict, const char 
                       const char *why);
 gs_link_status gs_kafka_verdict(const gs_kafka_client *self, gs_error *error);
 void gs_kafka_note_error(gs_kafka_client *self, rd_kafka_resp_err_t code, const char *reason);
-/* Asks for any broker. librdkafka 2.0 does not always tell a group's member that all are down. */
-void gs_kafka_probe(gs_kafka_client *self);
+/* Notices an outage that librdkafka does not tell of, and its end. Version 2.0 waits for over a
+ * minute on a broker that is silent, and does not always tell a group's member that all are down. */
+void gs_kafka_watch(gs_kafka_client *self);
 /* A broker has just been heard from. */
 void gs_kafka_note_life(gs_kafka_client *self);
 

@@ -28,7 +28,6 @@ typedef struct {
     bool is_committing, is_leaving, is_out_of_range;
     rd_kafka_resp_err_t latest_error; /* that was warned of */
     int64_t received_us, committed_us, surveyed_us;
-    int64_t quiet_since_us;                    /* the latest message or probe */
     size_t unprompted_count, unprompted_bytes; /* taken since the fetchers were last woken */
     bool is_busy;
 } gs_kafka_consumer;

@@ -127,6 +127,8 @@ static void read_mark(gs_kafka_consumer *self, gs_text mark,
             gs_kafka_partition_find(self, topic, (int32_t)gs_load_word(&in));
         int64_t next = (int64_t)gs_load_word(&in);
         int64_t start = (int64_t)gs_load_word(&in);
+        /* To librdkafka, a negative offset is an order, such as to start near the end. */
+        in.failed |= next < GS_KAFKA_UNKNOWN || start < GS_KAFKA_UNKNOWN;
         if (found && !in.failed)
             take(found, next, start);
     }

@@ -13,7 +13,6 @@ enum {
     PAUSE_AFTER_US = 2 * 1000 * 1000, /* a pause throws away what has been fetched ahead */
     SURVEY_US = 30 * 1000 * 1000,
     OUTAGE_SURVEY_US = 3 * 1000 * 1000,
-    PROBE_AFTER_US = 5 * 1000 * 1000,
     LEAVE_STEPS = 50,
     LEAVE_STEP_MS = 100,
 };
@@ -71,7 +70,7 @@ static gs_link_status connect_consumer(gs_link *link, gs_text mark, gs_error *er
     self->messages = rd_kafka_queue_get_consumer(self->client.handle);
     self->commits = rd_kafka_queue_new(self->client.handle);
     self->is_paused = self->has_paused = self->is_committing = self->is_leaving = false;
-    self->received_us = self->surveyed_us = self->quiet_since_us = gs_clock_steady_us();
+    self->received_us = self->surveyed_us = gs_clock_steady_us();
     self->is_fetching = !self->group;
     if (self->group)
         subscribe(self);
@@ -243,11 +242,8 @@ static void prompt_fetchers(gs_kafka_consumer *self, bool is_drained) {
 
 static void keep_up(gs_kafka_consumer *self, bool has_heard) {
     self->received_us = gs_clock_steady_us();
-    bool is_long_quiet = self->received_us - self->quiet_since_us > PROBE_AFTER_US;
-    if (is_long_quiet && !has_heard && self->group && !self->client.down_since_us)
-        gs_kafka_probe(&self->client);
-    if (is_long_quiet || has_heard)
-        self->quiet_since_us = self->received_us;
+    if (!has_heard || self->client.down_since_us)
+        gs_kafka_watch(&self->client);
     int64_t since_us = self->received_us - self->surveyed_us;
     if (self->client.down_since_us ? since_us > OUTAGE_SURVEY_US
                                    : since_us > SURVEY_US && !self->group) {
