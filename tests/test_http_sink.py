@@ -11,6 +11,7 @@ import msgpack
 import pytest
 
 from servers import HOST, free_port, running
+from stalls import prompt_peer
 from web_support import (
     Service,
     certificates,  # noqa: F401
@@ -158,6 +159,7 @@ def test_certificates_are_checked_both_ways(geosieve, certificates):  # noqa: F8
 
 
 @pytest.mark.parametrize("fault", ["address", "authority", "name", "no certificate", "own"])
+@prompt_peer
 def test_what_a_handshake_shows_is_an_error_before_any_record(tmp_path, certificates, fault):  # noqa: F811
     """In TLS 1.3, a server turns a client down only after the client's part of the handshake."""
     c = certificates

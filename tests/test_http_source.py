@@ -13,6 +13,7 @@ import duckdb
 import pytest
 
 from servers import DEADLINE_S, HOST, free_port, running
+from stalls import prompt_peer
 from web_support import (
     Service,
     certificates,  # noqa: F401
@@ -349,6 +350,7 @@ def test_a_transit_feed_is_polled(geosieve, data):
 
 
 @pytest.mark.slow
+@prompt_peer
 def test_a_stalled_sink_slows_the_server_and_is_not_taken_for_silence(tmp_path):
     sent = []
 

@@ -10,6 +10,7 @@ import pytest
 
 from servers import DEADLINE_S, HOST
 from serving import PINGS, EventStream, Server, events_path, ping, squares
+from stalls import prompt_peer
 
 ALL = "CREATE STREAM s AS SELECT * FROM pings"
 COUNTS = """CREATE STREAM counts AS SELECT window_start, id, count(*) AS n FROM pings
@@ -226,6 +227,7 @@ def test_a_stalled_subscriber_holds_nothing_up_and_learns_what_it_missed(tmp_pat
             assert missed > count / 2 and server.metric("missed_rows_total") == missed
 
 
+@prompt_peer
 def test_a_subscriber_that_stays_stalled_is_cut_off_and_a_quiet_one_is_not(tmp_path):
     with Server(tmp_path, limits={"idle_s": 3}) as server:
         server.sql(PINGS + ALL + "; CREATE STREAM quiet AS SELECT id FROM pings WHERE id < 0")

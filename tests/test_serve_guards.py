@@ -13,6 +13,7 @@ from websockets.exceptions import InvalidStatus
 from peers import listener
 from servers import HOST, free_port, is_listening
 from serving import PINGS, Server, answer_of, events_path, ping
+from stalls import prompt_peer
 
 ENDLESS = "FROM 'demo://vessels' WITH (rows = 1000000000000)"
 SLOW = "SELECT MMSI FROM 'demo://vessels' WITH (rate = 1) LIMIT 100000"
@@ -207,6 +208,7 @@ def test_a_body_has_a_stated_size_within_the_limit(tmp_path):
             assert all_from(peer).endswith(b'{"n":2}\n')
 
 
+@prompt_peer
 def test_malformed_requests_harm_nobody(tmp_path):
     (tmp_path / "own.txt").write_text("not for the web")
     with Server(tmp_path, limits={"idle_s": 3}) as server:
@@ -270,6 +272,7 @@ def is_served(server):
         return False
 
 
+@prompt_peer
 def test_slow_and_idle_clients_are_hung_up_on(tmp_path):
     with Server(tmp_path, limits={"idle_s": 3}) as server:
         silent, half, idle, trickling, deaf = peers = [server.dial() for _ in range(5)]

@@ -15,6 +15,7 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from servers import DEADLINE_S, HOST, free_port, is_listening, running
+from stalls import prompt_peer
 from web_support import (
     certificates,  # noqa: F401
     column,
@@ -91,6 +92,7 @@ def test_a_source_outlasts_a_restart_of_its_server(tmp_path):
 
 
 @pytest.mark.slow
+@prompt_peer
 def test_a_quiet_server_is_kept_while_it_answers_pings(tmp_path):
     connections = []
 

@@ -9,6 +9,7 @@ import pytest
 
 from conftest import BUILD, ROOT
 from servers import Process
+from stalls import prompt_peer
 from web_support import Service, no_proxy, wait_for_rows  # noqa: F401
 
 TOKEN = "AAAA%2Fhunter2"
@@ -130,6 +131,7 @@ def test_an_error_object_is_kept_and_the_stream_goes_on(tmp_path):
 
 
 @pytest.mark.slow
+@prompt_peer
 def test_heartbeats_keep_the_connection_and_silence_ends_it(tmp_path):
     def beat_then_stall(exchange):
         enough = threading.Event()
