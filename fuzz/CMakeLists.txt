@@ -2,14 +2,15 @@
 # whole library. Any other build links the objects that it has anyway, and only mutates the seeds.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 set(web ${PROJECT_SOURCE_DIR}/src/transport/web_module)
-add_executable(fuzz EXCLUDE_FROM_ALL ${sources} ${web}/chunks.c ${web}/events.c)
-target_link_libraries(fuzz PRIVATE server objects)
+add_executable(fuzz EXCLUDE_FROM_ALL ${sources} ${web}/chunks.c ${web}/events.c
+  ${PROJECT_SOURCE_DIR}/src/transport/kafka_module/partitions.c)
+target_link_libraries(fuzz PRIVATE server objects PkgConfig::MODULE_kafka)
 foreach(name gs_synthetic_new gs_link_kind_for gs_module_load gs_socket_open nanosleep poll)
   target_link_options(fuzz PRIVATE LINKER:--wrap=${name})
 endforeach()
 set_target_properties(fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   ENABLE_EXPORTS ON)
-set(modules protobuf picture serve redis mqtt amqp web)
+set(modules protobuf picture serve redis mqtt amqp web kafka zmq)
 list(TRANSFORM modules PREPEND geosieve_)
 add_dependencies(fuzz ${modules})
 

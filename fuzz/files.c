@@ -2,67 +2,22 @@
  * choose the source's options, the query and the size of a chunk. */
 #include "base/confinement.h"
 #include "format/protobuf.h"
-#include "fuzz.h"
+#include "reading.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-typedef struct {
-    const char *columns, *format;
-} query;
-
-static const query queries[] = {
-    {"*", "ndjson"}, {"*", "csv"},     {"geom", "ndjson"},     {"event_time", "ndjson"},
-    {"*", "table"},  {"*", "geojson"}, {"count(*)", "ndjson"}, {"*", "msgpack"},
-};
-
-static const size_t chunk_sizes[] = {1, 7, 64, 200, 1000};
-
-typedef struct {
-    const char *sql, *format;
-    gs_simd simd;
-    size_t chunk_bytes; /* 0 for the usual */
-} reading;
-
-/* The rows and the counters; nothing if it fails. */
-static gs_buffer outcome_of(reading way) {
-    gs_session session;
-    fuzz_session_init(&session);
-    session.format = way.format;
-    session.settings.simd = way.simd;
-    if (way.chunk_bytes)
-        session.settings.chunk_bytes = way.chunk_bytes;
-    gs_buffer outcome = {0};
-    if (fuzz_session_run(&session, (gs_request_to_run){.sql = way.sql})) {
-        gs_counters counters = session.counters;
-        /* A table's columns are as wide as its first rows, however many those are. */
-        if (strcmp(way.format, "table") != 0)
-            fuzz_read_file(FUZZ_OUTPUT, &outcome);
-        REQUIRE(strcmp(way.format, "msgpack") == 0 || gs_text_is_utf8(gs_buffer_text(&outcome)));
-        gs_buffer_printf(&outcome, "{\"read\":%llu,\"rejected\":%llu,\"bad\":%llu}\n",
-                         (unsigned long long)counters.read, (unsigned long long)counters.rejected,
-                         (unsigned long long)counters.bad_values);
-    }
-    gs_session_free(&session);
-    return outcome;
-}
-
 /* Every level of vector code up to `most`, in small chunks, must agree with the portable code. */
 static void read_file(const char *path, const char *from, gs_simd most, gs_text input,
                       gs_arena *arena) {
-    query asked = FUZZ_PICK(&input, queries);
-    size_t chunk_bytes = FUZZ_PICK(&input, chunk_sizes);
-    reading way = {gs_arena_printf(arena, "SELECT %s FROM %s", asked.columns, from), asked.format,
-                   GS_SIMD_PORTABLE, 0};
-    REQUIRE(way.sql);
+    fuzz_reading way = fuzz_choose_query(&input, from, arena);
+    size_t chunk_bytes = fuzz_choose_chunk_bytes(&input);
     fuzz_write_file(path, input);
-    gs_buffer expected = outcome_of(way);
-    if (strcmp(way.format, "ndjson") == 0)
-        fuzz_require_json_lines(gs_buffer_text(&expected));
+    gs_buffer expected = fuzz_outcome_of(way);
     for (gs_simd level = GS_SIMD_AVX2; level <= most; level++) {
         way.simd = GS_MIN(level, gs_simd_best());
         way.chunk_bytes = level == most ? chunk_bytes : 0;
-        gs_buffer actual = outcome_of(way);
+        gs_buffer actual = fuzz_outcome_of(way);
         fuzz_require_same(gs_buffer_text(&expected), gs_buffer_text(&actual));
         gs_buffer_free(&actual);
     }
@@ -142,7 +97,7 @@ void fuzz_protobuf(gs_text input, gs_arena *arena) {
                                       "TO 'out.pb' WITH (" REPORTS ", delimited = true)",
                                       chosen.path, chosen.options ? chosen.options : "null = ''");
     REQUIRE(sql);
-    gs_buffer written = outcome_of((reading){sql, .format = "ndjson"});
+    gs_buffer written = fuzz_outcome_of((fuzz_reading){sql, .format = "ndjson"});
     gs_buffer_free(&written);
 }
 

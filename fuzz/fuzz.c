@@ -35,6 +35,7 @@ static const struct {
     {"shapefile", .run = fuzz_shapefile},
     {"imports", .run = fuzz_imports},
     {"sqlite", .run = fuzz_sqlite},
+    {"arrow", .run = fuzz_arrow},
     {"number", .run = fuzz_number},
     {"time", .run = fuzz_time},
     {"json_text", .run = fuzz_json_text},
@@ -44,11 +45,14 @@ static const struct {
     {"chunks", .run = fuzz_chunks},
     {"peer", .run = fuzz_peer},
     {"message", .run = fuzz_message},
+    {"listener", .run = fuzz_listener},
+    {"offsets", .run = fuzz_offsets},
     {"checkpoint", fuzz_checkpoint, fuzz_seed_checkpoint},
     {"partial", fuzz_partial, fuzz_seed_partial},
     {"resume", .run = fuzz_resume},
     {"request", .run = fuzz_request},
     {"store", .run = fuzz_store},
+    {"confined", .run = fuzz_confined},
 };
 
 static fuzz_target *chosen;
@@ -87,6 +91,19 @@ const char *fuzz_take_line(gs_text *input, gs_arena *arena) {
     const char *line = gs_arena_string(arena, fuzz_take_until(input, "\n"));
     REQUIRE(line);
     return line;
+}
+
+bool fuzz_has(gs_text text, const char *part) {
+    return text.size && memmem(text.data, text.size, part, strlen(part));
+}
+
+bool fuzz_may_name_a_grid(gs_text text) {
+    static const char *const signs[] = {"grids", "init=", "file="};
+    for (; text.size; fuzz_take(&text, 1))
+        for (size_t i = 0; i < GS_COUNT(signs); i++)
+            if (gs_text_is((gs_text){text.data, GS_MIN(text.size, strlen(signs[i]))}, signs[i]))
+                return true;
+    return false;
 }
 
 uint64_t fuzz_odd_word(uint64_t choice) {

@@ -21,6 +21,10 @@ gs_text fuzz_take_until(gs_text *input, const char *separator);
 /* Takes the input's first line, as a string. */
 const char *fuzz_take_line(gs_text *input, gs_arena *arena);
 
+bool fuzz_has(gs_text text, const char *part);
+/* PROJ's definitions can name files outside the scratch folder. */
+bool fuzz_may_name_a_grid(gs_text text);
+
 /* One that arithmetic may trip over. */
 uint64_t fuzz_odd_word(uint64_t choice);
 gs_text fuzz_with_checksum(gs_text body, gs_arena *arena);
@@ -41,11 +45,12 @@ bool fuzz_session_run(gs_session *session, gs_request_to_run request);
 typedef void fuzz_target(gs_text input, gs_arena *arena);
 fuzz_target fuzz_sql, fuzz_query, fuzz_geos, fuzz_proj;
 fuzz_target fuzz_csv, fuzz_json, fuzz_nmea, fuzz_msgpack, fuzz_protobuf, fuzz_compressed,
-    fuzz_layer, fuzz_shapefile, fuzz_sqlite, fuzz_imports;
+    fuzz_layer, fuzz_shapefile, fuzz_sqlite, fuzz_imports, fuzz_arrow;
 fuzz_target fuzz_number, fuzz_time, fuzz_json_text, fuzz_geometry;
-fuzz_target fuzz_url, fuzz_events, fuzz_chunks, fuzz_peer, fuzz_message;
+fuzz_target fuzz_url, fuzz_events, fuzz_chunks, fuzz_peer, fuzz_message, fuzz_listener,
+    fuzz_offsets;
 fuzz_target fuzz_checkpoint, fuzz_partial, fuzz_resume;
-fuzz_target fuzz_request, fuzz_store;
+fuzz_target fuzz_request, fuzz_store, fuzz_confined;
 
 /* Only the engine can make states, so these two write their own seeds. */
 void fuzz_seed_checkpoint(const char *folder);

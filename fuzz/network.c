@@ -1,21 +1,25 @@
 /* What comes from a network, without one: URLs, HTTP's chunks, server-sent events and messages. */
 #include "base/secret.h"
 #include "base/serial.h"
+#include "links.h"
 #include "mock.h"
 #include "store/database.h"
 #include "transport/connection_state.h"
 #include "transport/web_module/chunks.h"
 #include "transport/web_module/events.h"
 
-/* All that is done with a link's URL before it connects. */
-static bool check_link(const gs_link_kind *kind, const char *url, bool is_sink, gs_arena *arena,
-                       gs_error *error) {
+/* All that is done with a link's URL before it connects. Each line of `more` is `option=value`. */
+static void check_link(const char *url, bool is_sink, gs_text more, gs_arena *arena) {
     gs_link_setup setup = {url, .is_sink = is_sink};
-    const gs_option_spec *tables[GS_LINK_OPTION_TABLES];
-    gs_link_option_tables(kind, is_sink, tables);
-    return gs_link_options(kind, url, arena, &setup.options, error) &&
-           gs_options_check(setup.options, tables, GS_COUNT(tables), error) &&
-           gs_link_setup_complete(kind, &setup, arena, error);
+    while (more.size) {
+        gs_option option = {.name = gs_arena_string(arena, fuzz_take_until(&more, "="))};
+        option.value = fuzz_take_line(&more, arena);
+        REQUIRE(option.name && GS_APPEND(arena, setup.options.items, setup.options.count, option));
+    }
+    const gs_link_ops *ops;
+    gs_link *link = fuzz_link_new(&setup, &ops, arena);
+    if (link)
+        ops->free(link);
 }
 
 static bool check_database(const char *url, gs_arena *arena, gs_error *error) {
@@ -28,12 +32,13 @@ static bool check_database(const char *url, gs_arena *arena, gs_error *error) {
 
 void fuzz_url(gs_text input, gs_arena *arena) {
     bool is_sink = fuzz_choose(&input, 2);
-    const char *url = gs_arena_string(arena, input), *shown = gs_url_shown(url, arena);
+    const char *url = gs_arena_string(arena, fuzz_take_until(&input, "\n--\n")),
+               *shown = gs_url_shown(url, arena);
     REQUIRE(shown);
     gs_error error = {0};
-    const gs_link_kind *kind = gs_link_kind_for(url);
-    if (kind ? !check_link(kind, url, is_sink, arena, &error)
-             : gs_url_is_database(url) && !check_database(url, arena, &error))
+    if (gs_link_kind_for(url))
+        check_link(url, is_sink, input, arena);
+    else if (gs_url_is_database(url) && !check_database(url, arena, &error))
         fuzz_require_cause(&error);
     /* Whatever would be sent as the password is not shown. */
     gs_url parts;

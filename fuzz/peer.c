@@ -1,9 +1,8 @@
 /* What a server says to our links, and the marks that they resume from. A connection is one end of
  * a pair of sockets, whose other end has already said all that it will. */
 #include "base/hash.h"
-#include "base/module.h"
+#include "links.h"
 #include "sockets.h"
-#include "transport/connection_state.h"
 
 #include <stdlib.h>
 
@@ -102,32 +101,20 @@ static gs_text after_refusing_mqtt_5(gs_text input, gs_buffer *script) {
 
 /* The input is a mark, and then what each connection is told. */
 void fuzz_peer(gs_text input, gs_arena *arena) {
-    static atomic_bool never;
     role chosen = FUZZ_PICK(&input, roles);
-    const gs_link_kind *kind = gs_link_kind_for(chosen.url);
-    gs_link_setup setup = {chosen.url,
-                           .is_sink = chosen.is_sink,
-                           .options = {&chosen.option, .count = chosen.option.name != NULL},
-                           .format = chosen.is_sink ? "json" : NULL,
-                           .lasting_name = "lasting",
-                           .log = &(gs_log){0},
-                           .is_stopping = &never};
-    gs_error error = {0};
-    const gs_link_ops *ops =
-        gs_module_load(kind->module, "gs_link_ops_get", "a link", NULL, &error);
-    REQUIRE(ops && gs_link_options(kind, chosen.url, arena, &setup.options, &error) &&
-            gs_link_setup_complete(kind, &setup, arena, &error));
+    gs_link_setup setup = {chosen.url, .is_sink = chosen.is_sink,
+                           .options = {&chosen.option, .count = chosen.option.name != NULL}};
+    const gs_link_ops *ops;
     use_proxy();
-    gs_link *link = ops->create(&setup, &error);
+    gs_link *link = fuzz_link_new(&setup, &ops, arena);
     REQUIRE(link);
-    link->setup = &setup;
     gs_buffer mark = {0}, script = {0};
     gs_buffer_add_text(&mark, fuzz_take_until(&input, SEPARATOR));
-    if (strcmp(kind->module, "mqtt") == 0)
+    if (strcmp(setup.scheme, "mqtt") == 0)
         input = after_refusing_mqtt_5(input, &script);
     fuzz_peers_begin(&input, SEPARATOR);
     for (gs_link_status status = GS_LINK_LOST; status == GS_LINK_LOST && fuzz_peers_are_left();) {
-        gs_error_clear(&error);
+        gs_error error = {0};
         if ((status = converse(ops, link, &mark, &error)) > GS_LINK_END)
             fuzz_require_cause(&error);
     }

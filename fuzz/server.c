@@ -3,6 +3,7 @@
 #include "server/client.h"
 
 #include "base/module.h"
+#include "callers.h"
 #include "sockets.h"
 #include "transport/socket.h"
 
@@ -11,20 +12,11 @@
 #include <unistd.h>
 
 #define TOKEN "t0ken"
-/* Requests are sent one by one. After this comes `+` to go on with the same connection. */
-#define SEPARATOR "\n--"
-/* Few mutants would have the right length of their body. */
-#define ANY_LENGTH "Content-Length: ?"
 
 /* A request takes so many rounds to be accepted, read and answered. */
-enum { MOST_CALLERS = 8, CALM_ROUNDS = 4, READ_BYTES = 64 << 10 };
+enum { CALM_ROUNDS = 4 };
 
 static const struct sockaddr_un DOOR = {AF_UNIX, "door"};
-
-typedef struct {
-    int socket;
-    gs_buffer heard;
-} caller;
 
 static struct {
     const gs_http_module *module;
@@ -32,42 +24,13 @@ static struct {
     gs_text requests;
     bool has_token;
     int calm_rounds;
-    caller callers[MOST_CALLERS];
-    size_t caller_count;
+    fuzz_callers callers;
 } play;
 
-static void write_request(gs_text request, gs_buffer *out) {
-    const char *mark = memmem(request.data, request.size, ANY_LENGTH, strlen(ANY_LENGTH));
-    if (mark) {
-        gs_buffer_add_text(out, fuzz_take_until(&request, ANY_LENGTH));
-        gs_text body = request;
-        fuzz_take_until(&body, "\r\n\r\n");
-        gs_buffer_printf(out, "Content-Length: %zu", body.size);
-    }
-    gs_buffer_add_text(out, request);
-}
-
-static void send_next(void) {
-    bool goes_on = fuzz_choose(&play.requests, UINT8_MAX + 1) == '+';
-    if (!play.caller_count || (!goes_on && play.caller_count < MOST_CALLERS)) {
-        int made = fuzz_socket_new();
-        REQUIRE(connect(made, (const struct sockaddr *)&DOOR, sizeof DOOR) == 0);
-        play.callers[play.caller_count++] = (caller){.socket = made};
-    }
-    gs_buffer request = {0};
-    write_request(fuzz_take_until(&play.requests, SEPARATOR), &request);
-    (void)send(play.callers[play.caller_count - 1].socket, request.data, request.size,
-               MSG_NOSIGNAL);
-    gs_buffer_free(&request);
-}
-
-static void hear_answers(void) {
-    for (caller *one = play.callers; one < play.callers + play.caller_count; one++) {
-        char *room = gs_buffer_room(&one->heard, READ_BYTES);
-        REQUIRE(room);
-        ssize_t size = recv(one->socket, room, READ_BYTES, 0);
-        one->heard.size += (size_t)GS_MAX(size, 0);
-    }
+static int dial(void) {
+    int made = fuzz_socket_new();
+    REQUIRE(connect(made, (const struct sockaddr *)&DOOR, sizeof DOOR) == 0);
+    return made;
 }
 
 static bool is_busy(const gs_server *server) {
@@ -79,20 +42,21 @@ static bool is_busy(const gs_server *server) {
 
 static void run_round(gs_http *http, int wait_ms) {
     gs_server *server = play.server;
-    hear_answers();
-    REQUIRE(play.has_token || !play.caller_count || !(server->errands || server->subscriber_count));
+    fuzz_callers_hear(&play.callers);
+    REQUIRE(play.has_token || !play.callers.count ||
+            !(server->errands || server->subscriber_count));
     play.calm_rounds = is_busy(server) ? 0 : play.calm_rounds + 1;
     if (play.calm_rounds > CALM_ROUNDS && server->phase == GS_SERVING) {
         play.calm_rounds = 0;
         if (play.requests.size)
-            send_next();
+            fuzz_callers_send(&play.callers, &play.requests);
         else
             server->model->settings.is_stopping = true;
     }
     /* A server that is closing waits for the rest of a body. */
     if (play.calm_rounds > CALM_ROUNDS && server->phase == GS_CLOSING)
-        for (size_t i = 0; i < play.caller_count; i++)
-            shutdown(play.callers[i].socket, SHUT_WR);
+        for (size_t i = 0; i < play.callers.count; i++)
+            shutdown(play.callers.items[i].socket, SHUT_WR);
     if (!server->errands)
         play.module->wake(http);
     play.module->run(http, wait_ms);
@@ -127,7 +91,7 @@ int __wrap_gs_socket_open(const gs_link_setup *setup, int type, gs_error *error)
     int listener = fuzz_socket_new();
     unlink(DOOR.sun_path);
     REQUIRE(bind(listener, (const struct sockaddr *)&DOOR, sizeof DOOR) == 0 &&
-            listen(listener, MOST_CALLERS) == 0);
+            listen(listener, FUZZ_MOST_CALLERS) == 0);
     return listener;
 }
 
@@ -138,20 +102,14 @@ int __wrap_nanosleep(const struct timespec *wanted, struct timespec *left) {
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
-static bool has(gs_text text, const char *part) {
-    return text.size && memmem(text.data, text.size, part, strlen(part));
-}
-
 /* Of a connection's first answer. libwebsockets gives some of its own, in HTTP/1.0. */
-static void check_answer(gs_text heard) {
-    gs_text head = fuzz_take_until(&heard, "\r\n\r\n");
-    REQUIRE(head.size > strlen("HTTP/1.") && memcmp(head.data, "HTTP/1.", strlen("HTTP/1.")) == 0);
-    if (!has(head, "Content-Type: application/json\r") || has(head, "1.1 200 OK"))
+static void check_answer(gs_text head, gs_text heard) {
+    if (!fuzz_has(head, "Content-Type: application/json\r") || fuzz_has(head, "1.1 200 OK"))
         return;
     gs_text body = fuzz_take_until(&heard, "\n");
     REQUIRE(!gs_text_ends_with(body, "out of memory\"}}"));
     /* The answer to a HEAD has no body, and another may follow it. */
-    if (!has(body, "HTTP/1."))
+    if (!fuzz_has(body, "HTTP/1."))
         fuzz_require_json_lines(body);
 }
 
@@ -167,7 +125,8 @@ static bool serve(const char *sql, const char *state_folder, gs_text requests) {
     if (!files.size)
         fuzz_folder_read("served", &files);
     fuzz_folder_write("root", gs_buffer_text(&files));
-    play = (__typeof__(play)){.requests = requests, .has_token = has(requests, TOKEN)};
+    play = (__typeof__(play)){
+        .requests = requests, .has_token = fuzz_has(requests, TOKEN), .callers.dial = dial};
     gs_serving setup = {"localhost:0", TOKEN,
                         "root",        .limits = {limits, GS_COUNT(limits)},
                         .sql = sql,    .announce = announce};
@@ -178,13 +137,7 @@ static bool serve(const char *sql, const char *state_folder, gs_text requests) {
     if (!is_done)
         fuzz_require_cause(&model.error);
     gs_session_free(&model);
-    hear_answers();
-    for (caller *one = play.callers; one < play.callers + play.caller_count; one++) {
-        if (one->heard.size)
-            check_answer(gs_buffer_text(&one->heard));
-        close(one->socket);
-        gs_buffer_free(&one->heard);
-    }
+    fuzz_callers_end(&play.callers, check_answer);
     return is_done;
 }
 

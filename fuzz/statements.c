@@ -21,10 +21,9 @@ static bool are_harmless(gs_options options) {
     return true;
 }
 
-/* It may read only generated data, and neither wait nor name a file outside the scratch folder.
- * PROJ's definitions can name files too. */
+/* It may read only generated data, and neither wait nor name a file outside the scratch folder. */
 static bool is_harmless(const char *sql, gs_script script, bool writes) {
-    GS_TRY(!strcasestr(sql, "grids") && !strcasestr(sql, "init=") && !strcasestr(sql, "file="));
+    GS_TRY(!fuzz_may_name_a_grid(gs_text_of(sql)));
     for (size_t i = 0; i < script.input_count; i++) {
         const char *url = script.inputs[i]->name;
         GS_TRY(strncmp(url, "demo://", strlen("demo://")) == 0 && !strpbrk(url, ".?") &&

@@ -6,14 +6,17 @@ A seed begins with the bytes by which its target chooses what to do with the res
 import ast
 import hashlib
 import re
+import struct
 import subprocess
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+import fuzz_listeners
 import fuzz_peers
 import fuzz_requests
+import fuzz_tables
 from steps import ROOT
 
 LONGEST = 1500
@@ -23,6 +26,15 @@ QUOTED_INPUT = re.compile(
 )
 CHUNKS = [b"5;x=y\r\nhello\r\nA\r\n0123456789\r\n0\r\nExpires: never\r\n\r\n"]
 EVENTS = [b"\xef\xbb\xbf: hi\r\nid: 7\revent: a\nretry: 10\ndata: {}\ndata\n\ndata:2\r\n\r\n"]
+# Options that links take apart themselves.
+LINKS = [
+    b"zmq://a:1?socket=pull&bind=true\n--\nsecret_key=%s\nclient_keys=%s, %s" % (3 * (b"k" * 40,)),
+    b"ws://a/b?c\n--\nheaders=A: b\ntoken=c\nstall_timeout=1 second",
+    b"kafkas://a/b,c?group=g\n--\nuser=a\npassword=b\nmechanism=plain",
+]
+# For the files and addresses of fuzz/confined.c.
+CONFINED = b"""a d/../in d/up/out/a ../back/d/s/a loop ../root2/a job/. */[a-s] d/*/*/? ../r*/\\a
+A.invalid:1883 [::1]:80""".split()
 
 Seeds = dict[str, list[bytes]]
 
@@ -104,6 +116,17 @@ def shapes() -> Seeds:
     }
 
 
+def offsets() -> list[bytes]:
+    """Marks for the partitions of fuzz/offsets.c, and for one that it does not have."""
+
+    def entry(topic: bytes, *words: int) -> bytes:
+        return struct.pack("<Q", len(topic)) + topic + struct.pack("<3q", *words)
+
+    entries = [entry(b"a", 0, 30, -1), entry(b"a", 1, -1, 5), entry(b"boats", 1, 99, 50)]
+    marks = [b"", struct.pack("<Q", 1) + b"".join(entries) + entry(b"gone", 0, 0, 0)]
+    return [bytes([way, 15]) + mark for way in range(4) for mark in marks]
+
+
 def values() -> Seeds:
     times = matching(r"[\w +-]{0,12}\d[\d\w:/., +-]{3,40}$")
     patterns = matching(r"%[a-zA-Z].{0,30}$|epoch_[mun]?s$")
@@ -113,7 +136,11 @@ def values() -> Seeds:
         "number": matching(r"[+-]?[\d.]+([eE][+-]?\d+)?$"),
         "time": after(2, patterned + [b"\n" + time for time in times]),
         "json_text": matching(r'(?s)[\[{]\s*["\[\d]'),
-        "url": after(1, matching(r"\w+://")),
+        "url": [b"\0" + link for link in LINKS] + after(1, matching(r"\w+://")),
+        "confined": CONFINED + matching(r"\+proj=|PROJCS|EPSG:"),
+        "listener": fuzz_listeners.seeds(),
+        "offsets": offsets(),
+        "arrow": under_each([0], fuzz_tables.seeds(), queries=1) + after(3, fuzz_tables.seeds()),
         "peer": fuzz_peers.seeds(),
         "chunks": after(1, CHUNKS),
         "events": after(1, EVENTS + matching(r"(?s).*\bdata:")),

@@ -1,4 +1,4 @@
-"""For tests whose own process plays a peer that must answer within one of the product's timeouts."""
+"""For tests whose own process plays a peer that must answer within a timeout of the product."""
 
 import functools
 import threading

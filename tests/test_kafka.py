@@ -474,7 +474,9 @@ def test_a_broker_that_falls_silent_is_noticed_and_loses_nothing(tmp_path, kafka
             is_open.set()
         kafka.spread(topic, range(100, 200))
         for query in (alone, member):
-            query.wait_until(lambda q=query: "connected again" in q.stderr and has_all(q.lines, 200))
+            query.wait_until(
+                lambda q=query: "connected again" in q.stderr and has_all(q.lines, 200)
+            )
             query.stop(0)
     assert sorted(numbers_in(alone.lines)) == list(range(200))
 

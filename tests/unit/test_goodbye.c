@@ -67,12 +67,19 @@ static int dial(const struct sockaddr_in *address) {
 
 /* False if disconnecting did not read the clock so often. */
 static bool stall_at(int reading, bool is_sink) {
+    static atomic_bool never;
     struct sockaddr_in address;
     int holder = reserve_port(&address);
-    gs_link_setup setup = {"ws://", "ws://", "ws", "127.0.0.1", ntohs(address.sin_port), "",
+    gs_link_setup setup = {"ws://",
+                           "ws://",
+                           "ws",
+                           "127.0.0.1",
+                           ntohs(address.sin_port),
+                           "",
                            .is_sink = is_sink,
                            .options = {&(gs_option){"listen", .value = "true"}, .count = 1},
-                           .log = &(gs_log){0}, .is_stopping = &(atomic_bool){false}};
+                           .log = &(gs_log){0},
+                           .is_stopping = &never};
     gs_error error = {0};
     const gs_link_ops *ops = gs_module_load("web", "gs_link_ops_get", "ws://", NULL, &error);
     assert_non_null(ops);

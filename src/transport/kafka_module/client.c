@@ -144,7 +144,8 @@ static rd_kafka_resp_err_t on_response(rd_kafka_t *handle, int socket, const cha
 }
 
 // NOLINTNEXTLINE(readability-non-const-parameter): librdkafka's signature
-static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *client, char *cause, size_t room) {
+static rd_kafka_resp_err_t on_new(rd_kafka_t *handle, const rd_kafka_conf_t *conf, void *client,
+                                  char *cause, size_t room) {
     (void)conf, (void)cause, (void)room;
     return rd_kafka_interceptor_add_on_response_received(handle, "geosieve", on_response, client);
 }

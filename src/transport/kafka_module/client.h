@@ -20,7 +20,7 @@ typedef struct {
     const char **topics; /* of the URL */
     size_t topic_count;
     rd_kafka_t *handle;
-    bool is_started;        /* a broker has answered */
+    bool is_started;             /* a broker has answered */
     _Atomic int64_t answered_us; /* when one last did; librdkafka's own threads write it */
     int64_t probed_us;
     int64_t down_since_us;  /* 0 while brokers can be reached */
@@ -56,7 +56,8 @@ void gs_kafka_condemn(gs_kafka_client *self, gs_link_status verdict, const char 
 gs_link_status gs_kafka_verdict(const gs_kafka_client *self, gs_error *error);
 void gs_kafka_note_error(gs_kafka_client *self, rd_kafka_resp_err_t code, const char *reason);
 /* Notices an outage that librdkafka does not tell of, and its end. Version 2.0 waits for over a
- * minute on a broker that is silent, and does not always tell a group's member that all are down. */
+ * minute on a broker that is silent, and does not always tell a group's member that all are down.
+ */
 void gs_kafka_watch(gs_kafka_client *self);
 /* A broker has just been heard from. */
 void gs_kafka_note_life(gs_kafka_client *self);
