@@ -85,15 +85,19 @@ static bool commit_in_lent_slice(slot *ready) {
 
 /* What state does not reuse (see base/reuse.h), such as each object's own memory, comes from the
  * heap of whichever thread commits, and the C library keeps what that leaves free in each of many
- * heaps. This gives it back once a second, or less often if that takes long. */
-static void trim_heaps(scheduler *self) {
-    int64_t began_us = gs_clock_steady_us();
+ * heaps. So it does with a background run's copies of snapshots. This gives it back once a second,
+ * or less often if that takes long: in a live run after a tick, which leaves the most. */
+static void trim_heaps(scheduler *self, const gs_feed *feed, bool has_ticked) {
+    if ((self->topology->settings->threads <= 2 && !self->topology->can_change) ||
+        (feed->is_live && !has_ticked))
+        return;
+    int64_t began_us = gs_clock_steady_us(), rest_us = has_ticked ? GS_SECOND_US / 2 : GS_SECOND_US;
     if (began_us < self->trim_due_us)
         return;
     if (self->trim_due_us)
         malloc_trim(0);
     int64_t took_us = gs_clock_steady_us() - began_us;
-    self->trim_due_us = began_us + GS_MAX(TRIM_REST_FACTOR * took_us, GS_SECOND_US);
+    self->trim_due_us = began_us + GS_MAX(TRIM_REST_FACTOR * took_us, rest_us);
 }
 
 /* With `is_committing` set by the caller. */
@@ -101,10 +105,9 @@ static void commit_unlocked(scheduler *self, const worker *me, slot *ready) {
     pthread_mutex_unlock(&self->bell->lock);
     ready->job.task.context.worker = me->number;
     gs_counters before = ready->job.feed->counters;
+    int64_t tick_us = ready->lane->last_tick_us;
     bool is_committed = commit_in_lent_slice(ready);
-    /* In a background run, each watched snapshot is also copied anew. */
-    if (self->topology->settings->threads > 2 || self->topology->can_change)
-        trim_heaps(self);
+    trim_heaps(self, ready->job.feed, ready->lane->last_tick_us != tick_us);
     pthread_mutex_lock(&self->bell->lock);
     if (!is_committed)
         fail(self, &ready->job.task.context.error);
