@@ -218,6 +218,15 @@ def test_a_telephone_number_does_not_lose_its_plus_in_silence(geosieve, number, 
         assert (values_of(outcome), outcome.stderr) == ([wanted], "")
 
 
+@pytest.mark.parametrize("sign", ["None", "-"])
+def test_a_sign_that_stands_among_numbers_is_doubted_among_text_too(geosieve, sign):
+    text, select = f"n,v\n1,a\n{sign},b\n2,{sign}\n", "SELECT count(v) AS v FROM"
+    (warning,) = warnings_of(read(geosieve, text, select=select))
+    assert f'column v has "{sign}"' in warning and "option null" in warning
+    outcome = read(geosieve, text, "file", f"null = '{sign}'", select)
+    assert (values_of(outcome), outcome.stderr) == ([2], "")
+
+
 def test_signed_numbers_are_no_telephone_numbers(geosieve):
     values = ["+5", "+151209296", "+0000012345", "+12345678.901"]
     outcome = column(geosieve, values)

@@ -26,16 +26,27 @@ bool gs_source_note_unread(gs_evidence *evidence, const gs_layout *layout, gs_te
                                                gs_quote(text).string, advice.string));
 }
 
+/* A sign like "-" or "None" that stands among numbers shows how this source writes NULL. */
+static const char *find_absent_sign(const gs_source *source) {
+    for (size_t i = 0; i < source->stored.count; i++) {
+        const char *word = source->leaves[i].evidence.absent_word;
+        if (word[0] && gs_type_is_number(gs_field_looks(&source->stored.fields[i])) &&
+            !gs_is_absent_word(gs_text_of(word)))
+            return word;
+    }
+    return "";
+}
+
 /* Among numbers it is a bad value instead, and JSON has a null of its own. */
 static bool has_absent_text(const gs_source *source, const gs_field *field,
-                            const gs_evidence *evidence) {
+                            const gs_evidence *evidence, const char *absent_sign) {
     gs_text word = gs_text_of(evidence->absent_word);
-    return word.size && source->reads_text && !gs_type_is_number(field->seen) &&
-           (!gs_evidence_count(evidence) || gs_is_absent_word(word));
+    return word.size && source->reads_text && !gs_type_is_number(field->seen) && field->seen != GS_BOOL &&
+           (!gs_evidence_count(evidence) || gs_is_absent_word(word) || !strcmp(word.data, absent_sign));
 }
 
 /* Such text would sort and compare as text, and nothing else would say so. */
-static void warn_of_text(const gs_source *source, int column) {
+static void warn_of_text(const gs_source *source, int column, const char *absent_sign) {
     const gs_field *field = &source->stored.fields[column];
     const gs_evidence *evidence = &source->leaves[column].evidence;
     const char *name = source->feed.reporter.name;
@@ -45,7 +56,7 @@ static void warn_of_text(const gs_source *source, int column) {
         gs_log_write(&source->settings->log, GS_LOG_WARNING,
                      "%s: column %s has values like %s. If they are text, set types = '%s text'",
                      name, field->name, evidence->advice, field->name);
-    else if (has_absent_text(source, field, evidence))
+    else if (has_absent_text(source, field, evidence, absent_sign))
         gs_log_write(&source->settings->log, GS_LOG_WARNING,
                      "%s: column %s has %s, which is read as text; if it means missing, give it "
                      "as the option null, and else set types = '%s text'",
@@ -143,8 +154,7 @@ static bool is_bare_date(double number) {
     int64_t date = number > 0 && number < 1e14 ? (int64_t)number : 0;
     while (date > 99999999)
         date /= 100;
-    int64_t year = date / 10000, month = date / 100 % 100, day = date % 100;
-    return year >= 1900 && year < 2100 && month >= 1 && month <= 12 && day >= 1 && day <= 31;
+    return gs_resembles_date(date);
 }
 
 /* Why a leaf that was not taken for the time may hold it all the same, or NULL. */
@@ -210,9 +220,10 @@ void gs_source_warn_of_doubts(const gs_source *source, bool uses_position, bool 
         warn_of_time(source);
     if (uses_time && !source->time)
         warn_of_arrival(source);
+    const char *absent_sign = find_absent_sign(source);
     for (size_t i = 0; i < source->stored.count; i++) {
         if (source->feed.node.needed[i] && (int)i != source->time_column)
-            warn_of_text(source, (int)i);
+            warn_of_text(source, (int)i, absent_sign);
         if (!gs_source_uses(source, (int)i))
             continue;
         warn_of_points(source, (int)i);

@@ -64,11 +64,19 @@ static bool has_clock(gs_scanner in) {
     return false;
 }
 
+bool gs_resembles_date(int64_t number) {
+    int64_t year = number / 10000, month = number / 100 % 100, day = number % 100;
+    return year >= FIRST_YEAR && year <= LAST_YEAR && month >= 1 && month <= 12 && day >= 1 &&
+           day <= 31;
+}
+
 bool gs_resembles_time(gs_text text) {
     gs_scanner in = gs_scanner_of(text);
     GS_TRY(text.size >= sizeof "1/1/16" - 1 && text.size <= LONGEST);
     piece p[4];
     for (size_t i = 0; i < GS_COUNT(p) && scan_piece(&in, &p[i]); i++) {
+        if (!i && gs_resembles_date(p[0].value) && has_clock(in))
+            return true;
         /* A weekday may come first. */
         if (i < 2 || (i == 3 && p[0].value != WORD))
             continue;

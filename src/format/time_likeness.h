@@ -6,5 +6,7 @@
 
 /* Like 1/31/16, 31. Mai 2016 or 2016-01-31 12:00 CST. */
 bool gs_resembles_time(gs_text text);
+/* Like 20160131. */
+bool gs_resembles_date(int64_t number);
 
 #endif
