@@ -41,8 +41,10 @@ static const char *find_absent_sign(const gs_source *source) {
 static bool has_absent_text(const gs_source *source, const gs_field *field,
                             const gs_evidence *evidence, const char *absent_sign) {
     gs_text word = gs_text_of(evidence->absent_word);
-    return word.size && source->reads_text && !gs_type_is_number(field->seen) && field->seen != GS_BOOL &&
-           (!gs_evidence_count(evidence) || gs_is_absent_word(word) || !strcmp(word.data, absent_sign));
+    return word.size && source->reads_text && !gs_type_is_number(field->seen) &&
+           field->seen != GS_BOOL &&
+           (!gs_evidence_count(evidence) || gs_is_absent_word(word) ||
+            !strcmp(word.data, absent_sign));
 }
 
 /* Such text would sort and compare as text, and nothing else would say so. */

@@ -41,4 +41,10 @@ bool gs_csv_unquote(const gs_csv_dialect *dialect, gs_text field, gs_arena *aren
 /* Takes off the apostrophe that keeps a spreadsheet from computing the text. */
 gs_text gs_csv_without_guard(const gs_csv_dialect *dialect, gs_text text);
 
+/* csv_doubts.c: `text` is the content of a field that is not missing. */
+bool gs_csv_doubt(const gs_csv_dialect *dialect, const gs_decoding *decoding, gs_text text,
+                  gs_text record, gs_context *context);
+/* Whether a code like 007 would lose its zeros, and be the worse for it. */
+bool gs_csv_minds_padding(const gs_decoding *decoding);
+
 #endif

@@ -177,71 +177,10 @@ static bool with_decimal_point(const decoder *work, gs_text *text) {
     return true;
 }
 
-/* A spreadsheet saves a number of 12 digits or more as it shows it, like 1.23457E+15. */
-static bool warn_of_lost_digits(const decoder *work, size_t i, gs_text text) {
-    enum { KEPT_DIGITS = 6, FIRST_POWER = 11, LAST_POWER = 19 };
-    const gs_field *field = work->decoding->field;
-    int64_t power;
-    if (text.size < sizeof "1.1E+11" - 1 || text.size > KEPT_DIGITS + sizeof ".E+11" - 1 ||
-        memcmp(text.data + text.size - 4, "E+", 2) != 0 || field->flags & GS_FIELD_DECLARED ||
-        work->decoding->type == GS_TEXT ||
-        !gs_parse_int((gs_text){text.data + text.size - 2, 2}, &power) || power < FIRST_POWER ||
-        power > LAST_POWER)
-        return true;
-    return gs_context_report(work->context, GS_FINDING_DOUBT,
-                             gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
-                             "column %s has %s, as a spreadsheet cuts long numbers short; save "
-                             "them with all their digits, or accept them with types = '%s double'",
-                             field->name, gs_quote(text).string, field->name);
-}
-
-/* Telephone numbers have ten digits or more. Shorter ones may be signed millionths of a degree. */
-static bool warn_of_lost_plus(const decoder *work, size_t i, gs_text text) {
-    enum { FEWEST_DIGITS = 10, MOST_DIGITS = 15 };
-    const gs_field *field = work->decoding->field;
-    gs_type type = work->decoding->type;
-    if (text.size <= FEWEST_DIGITS || text.size > MOST_DIGITS + 1 || text.data[0] != '+' ||
-        text.data[1] == '0' || field->flags & GS_FIELD_DECLARED || type != field->type ||
-        (!gs_type_is_number(type) && type != GS_VARIANT) || !gs_parse_int(text, &(int64_t){0}))
-        return true;
-    return gs_context_report(work->context, GS_FINDING_DOUBT,
-                             gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
-                             "column %s has %s, which is read as a number and loses its plus; set "
-                             "types = '%s text' to keep it, or '%s integer'",
-                             field->name, gs_quote(text).string, field->name, field->name);
-}
-
-static bool minds_padding(const gs_decoding *decoding) {
-    const gs_field *field = decoding->field;
-    return gs_type_is_number(field->type) && decoding->type == field->type &&
-           !(field->flags & GS_FIELD_DECLARED) && !decoding->is_quantity;
-}
-
-/* A code like 007 makes a column text if it is among its first values. A later one cannot. It may
- * as well be a month or a clock reading, so its number is kept. */
-static bool warn_of_lost_zero(const decoder *work, size_t i, gs_text text) {
-    const gs_field *field = work->decoding->field;
-    if (!minds_padding(work->decoding) || !gs_cell_is_padded(text))
-        return true;
-    return gs_context_report(work->context, GS_FINDING_CHANGE,
-                             gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
-                             "column %s is read as numbers, like its first values, so %s loses its "
-                             "leading zero; set types = '%s text' to keep it, or '%s %s'",
-                             field->name, gs_quote(text).string, field->name, field->name,
-                             gs_type_name(field->type));
-}
-
-static bool warn_of_empty_quotes(const decoder *work, size_t i) {
-    const gs_field *field = work->decoding->field;
-    gs_type looks = gs_field_looks(field), type = work->decoding->type;
-    return !work->dialect->may_quote_nulls || field->flags & GS_FIELD_DECLARED ||
-           (type != GS_TEXT &&
-            (type != GS_VARIANT || gs_type_is_number(looks) || looks == GS_BOOL)) ||
-           gs_context_report(work->context, GS_FINDING_DOUBT,
-                             gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
-                             "in column %s, \"\" is read as empty text; types = '%s text' says so, "
-                             "and null = '' reads it as missing",
-                             field->name, field->name);
+static bool doubt(const decoder *work, size_t i, gs_text text) {
+    return gs_csv_doubt(work->dialect, work->decoding, text,
+                        gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
+                        work->context);
 }
 
 /* Any field, of any type. */
@@ -254,8 +193,7 @@ static bool decode_one(const decoder *work, size_t i) {
         return refuse(work, i, text,
                       "is not UTF-8; name the file's encoding, as in encoding = 'windows-1252'");
     text = gs_csv_without_guard(work->dialect, text);
-    GS_TRY(warn_of_lost_digits(work, i, text) && warn_of_lost_plus(work, i, text) &&
-           warn_of_lost_zero(work, i, text) && (text.size || warn_of_empty_quotes(work, i)));
+    GS_TRY(doubt(work, i, text));
     if (gs_type_is_number(work->decoding->type))
         return decode_number(work, i, text);
     if (work->decoding->type == GS_VARIANT)
@@ -292,11 +230,11 @@ static bool any_is_zero_led(const decoder *work) {
 
 /* The first in the batch stands for all. */
 static bool check_padding(const decoder *work) {
-    if (!minds_padding(work->decoding) || !any_is_zero_led(work))
+    if (!gs_csv_minds_padding(work->decoding) || !any_is_zero_led(work))
         return true;
     for (size_t i = 0; i < work->decoding->count; i++)
         if (gs_cell_is_padded(field_text(work, i)))
-            return warn_of_lost_zero(work, i, field_text(work, i));
+            return doubt(work, i, field_text(work, i));
     return true;
 }
 
