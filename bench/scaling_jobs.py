@@ -233,6 +233,13 @@ def union(folder: Path, size: int) -> Job:
     return Job(sql, 1000 * size)
 
 
+@dimension("Branches of a union that each aggregate", 200)
+def union_of_sums(folder: Path, size: int) -> Job:
+    numbers(folder, 1000)
+    merged = listed("SELECT min(x + {i}) AS x FROM s", size, " UNION ALL ")
+    return Job(f"CREATE SOURCE s FROM 'in.csv'; SELECT max(x) AS n FROM ({merged})", size - 1)
+
+
 @dimension("Joins of a query", 6)
 def joins(folder: Path, size: int) -> Job:
     numbers(folder)

@@ -38,6 +38,7 @@ struct scheduler {
     slot *slots;
     worker *workers;
     size_t slot_count, wanted_workers, worker_count, under_way, open_lanes, next_lane, claims;
+    int64_t weighing_due_us;
     int64_t trim_due_us; /* by the steady clock; for the thread that commits */
     size_t waiting;      /* of those under way, how many are live chunks still being claimed */
     bool is_committing, is_at_barrier, has_failed;
@@ -140,13 +141,26 @@ static bool take_turn(gs_task *task) {
     return running->has_turn && gs_task_commit(task);
 }
 
+/* A chunk may ask once for each node, and weighing visits them all. Where they are many, it takes a
+ * bounded share of the time. */
+static bool weigh_within_chunk(scheduler *self, gs_context *context) {
+    enum { MANY_NODES = 256, REST_FACTOR = 8 };
+    if (self->topology->node_count < MANY_NODES)
+        return gs_topology_check_memory(self->topology, context);
+    int64_t began_us = gs_clock_steady_us();
+    if (began_us < self->weighing_due_us)
+        return true;
+    GS_TRY(gs_topology_check_memory(self->topology, context));
+    self->weighing_due_us = began_us + REST_FACTOR * (gs_clock_steady_us() - began_us + 1);
+    return true;
+}
+
 /* State may be measured whenever no other thread is committing; one that is will measure it. */
 static bool may_go_on(gs_task *task) {
     scheduler *self = ((slot *)task)->owner;
     pthread_mutex_lock(&self->bell->lock);
     bool can_measure = task->in_order || !self->is_committing;
-    bool may = !self->has_failed &&
-               (!can_measure || gs_topology_check_memory(self->topology, &task->context));
+    bool may = !self->has_failed && (!can_measure || weigh_within_chunk(self, &task->context));
     pthread_mutex_unlock(&self->bell->lock);
     return may && !gs_fault_is_raised(task->context.fault);
 }

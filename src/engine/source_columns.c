@@ -126,7 +126,8 @@ static bool settle_shape(placing *work, size_t i) {
         return refuse_position(work, i);
     work->counts.in_range++;
     gs_repair repair = {0};
-    gs_error cause = {0};
+    gs_error cause;
+    gs_error_clear(&cause);
     gs_text record = record_at(work->batch, gs_request_row(work->request, i));
     if (!gs_geos_settle(context->geos, source_of(work->batch)->antimeridian, context->arena, &shape,
                         &repair, &cause))

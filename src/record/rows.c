@@ -14,7 +14,7 @@ bool gs_rows_init(gs_rows *rows, const gs_type *types, size_t width) {
     return true;
 }
 
-bool gs_rows_init_like(gs_rows *rows, const gs_rows *like) {
+static bool init_like(gs_rows *rows, const gs_rows *like) {
     GS_TRY(gs_rows_init(rows, NULL, like->width));
     for (size_t i = 0; i < like->width; i++)
         rows->columns[i].type = like->columns[i].type;
@@ -136,7 +136,7 @@ const gs_column **gs_rows_columns(const gs_rows *rows, gs_arena *arena) {
 
 bool gs_rows_retain(gs_rows *rows, const uint32_t *picked, size_t count) {
     gs_rows kept;
-    GS_TRY(gs_rows_init_like(&kept, rows));
+    GS_TRY(init_like(&kept, rows));
     const gs_column **columns = gs_rows_columns(rows, &rows->text);
     if (!columns || !gs_rows_append(&kept, columns, picked, count)) {
         gs_rows_free(&kept);

@@ -12,8 +12,6 @@ typedef struct {
 } gs_rows;
 
 bool gs_rows_init(gs_rows *rows, const gs_type *types, size_t width);
-/* Empty, with the same columns as `like`. */
-bool gs_rows_init_like(gs_rows *rows, const gs_rows *like);
 void gs_rows_free(gs_rows *rows);
 
 /* Copies the picked rows of the columns, or the first `count` if `picked` is NULL. A column that
