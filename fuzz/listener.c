@@ -88,6 +88,8 @@ static void converse(gs_text input) {
 }
 
 static void count_receipts(gs_text head, gs_text rest) {
+    if (fuzz_has(head, "HTTP/1.1 101")) /* a pong may say anything */
+        return;
     play.receipts += fuzz_has(head, "HTTP/1.1 20");
     for (; fuzz_has(rest, "HTTP/1.1 20"); play.receipts++)
         fuzz_take_until(&rest, "HTTP/1.1 20");
