@@ -223,8 +223,17 @@ def circling(centre):
             yield {"k": key, "s": second, "lon": x, "lat": y}
 
 
+def creeping(centre):
+    """A late stray ahead drops the first fixes. One behind is too far from the next."""
+    for key in range(24):
+        strays = {20 + key: -39.5, 70: 40.62}
+        for second in range(220):
+            x, y, _ = GEOD.fwd(*centre, 15 * key + 7, strays.get(second, second / 20))
+            yield {"k": key, "s": second, "lon": x, "lat": y}
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("motion", [drifting, circling])
+@pytest.mark.parametrize("motion", [drifting, circling, creeping])
 @pytest.mark.parametrize("centre", [(10, 50), (180, -20), (30, 89.999)])
 def test_stops_of_objects_that_drift_or_circle_equal_brute_force(geosieve, centre, motion):
     rows = sorted(motion(centre), key=lambda row: row["s"])
