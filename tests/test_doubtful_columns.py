@@ -19,18 +19,30 @@ def warnings_of(outcome):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
+    ("first", "code"), [("10001", "07030"), ("10001", '" 07030"'), ("123456789012", "07030")]
+)
+def test_a_late_code_is_a_bad_value_and_not_a_shorter_number(geosieve, first, code):
+    values, select = [first] * MANY + ["0", "-5", "0.0", code], "last(v)"
+    outcome = column(geosieve, values, select=select)
+    assert (values_of(outcome), outcome.stats["bad_values"]) == ([None], 1)
+    assert f"in:{MANY + 5}: " in outcome.stderr and "types = 'v text'" in outcome.stderr
+    column(geosieve, values, select=select, flags=["--strict"], status=1)
+    for option, wanted in [("types = 'v double'", 7030), ("null = '07030'", None)]:
+        outcome = column(geosieve, values, option, select, flags=["--strict"])
+        assert (values_of(outcome), outcome.stderr) == ([wanted], "")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
     ("first", "code", "delimiter"),
     [
-        ("10001", "07030", ","),
-        ("10001", '" 07030"', ","),
-        ("123456789012", "07030", ","),
         ("12", "01", ","),
         ("2359", '"0000"', ","),
-        ("0.5", "007", ","),
+        ("0.5", "00007", ","),
         ("0,5", "007", ";"),
     ],
 )
-def test_a_late_code_keeps_its_number_and_stops_a_strict_run(geosieve, first, code, delimiter):
+def test_a_late_month_or_a_code_among_fractions_keeps_its_number(geosieve, first, code, delimiter):
     values, digits = [first] * MANY + ["0", "-5", code, code], code.strip('" ')
     number = int(digits)
     late = partial(column, geosieve, values, select="last(v)", delimiter=delimiter)
@@ -38,7 +50,7 @@ def test_a_late_code_keeps_its_number_and_stops_a_strict_run(geosieve, first, co
     assert (values_of(outcome), outcome.stats["bad_values"]) == ([number], 0)
     (warning,) = warnings_of(outcome)
     assert f"in:{MANY + 4}: " in warning and "types = 'v text'" in warning
-    assert warning.removeprefix("warning") in late(flags=["--strict"], status=1).stderr
+    assert warning.removeprefix("warning") in late(flags=["--strict"]).stderr
     for option, wanted in [("types = 'v double'", number), (f"null = '{digits}'", None)]:
         outcome = late(option, flags=["--strict"])
         assert (values_of(outcome), warnings_of(outcome)) == ([wanted], [])

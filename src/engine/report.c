@@ -253,8 +253,7 @@ static bool is_known_doubt(gs_reporter *reporter, const char *cause) {
 }
 
 bool gs_finding_stops(const gs_reporter *reporter, gs_finding_kind kind) {
-    return kind == GS_FINDING_FATAL || (reporter->settings->is_strict &&
-                                        (kind < GS_FINDING_WARNING || kind == GS_FINDING_CHANGE));
+    return kind == GS_FINDING_FATAL || (reporter->settings->is_strict && kind < GS_FINDING_WARNING);
 }
 
 static bool report_one(gs_reporter *reporter, const gs_place *place, gs_finding finding,
@@ -272,11 +271,11 @@ static bool report_one(gs_reporter *reporter, const gs_place *place, gs_finding 
         word_finding(place, finding, cause, &context->error);
         return gs_fault_absorb(finding.fault, false, context);
     }
-    bool is_doubt = kind >= GS_FINDING_DOUBT;
-    if (is_doubt && is_known_doubt(reporter, cause))
+    if (kind == GS_FINDING_DOUBT && is_known_doubt(reporter, cause))
         return true;
-    bool is_new_doubt = is_doubt && !reporter->doubts[GS_COUNT(reporter->doubts) - 1];
-    kind = is_doubt ? GS_FINDING_WARNING : kind;
+    bool is_new_doubt =
+        kind == GS_FINDING_DOUBT && !reporter->doubts[GS_COUNT(reporter->doubts) - 1];
+    kind = kind == GS_FINDING_DOUBT ? GS_FINDING_WARNING : kind;
     bool is_early =
         is_new_doubt ||
         ++reporter->found[kind] <= (kind == GS_FINDING_WARNING ? WARNINGS_SHOWN : SHOWN_IN_FULL);

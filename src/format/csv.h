@@ -46,5 +46,7 @@ bool gs_csv_doubt(const gs_csv_dialect *dialect, const gs_decoding *decoding, gs
                   gs_text record, gs_context *context);
 /* Whether a code like 007 would lose its zeros, and be the worse for it. */
 bool gs_csv_minds_padding(const gs_decoding *decoding);
+/* Whether it is one like 07030, among whole numbers, which is then a bad value. */
+bool gs_csv_is_late_code(const gs_decoding *decoding, gs_text text);
 
 #endif

@@ -177,10 +177,13 @@ static bool with_decimal_point(const decoder *work, gs_text *text) {
     return true;
 }
 
-static bool doubt(const decoder *work, size_t i, gs_text text) {
-    return gs_csv_doubt(work->dialect, work->decoding, text,
-                        gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
-                        work->context);
+static bool refuse_code(const decoder *work, size_t i, gs_text text) {
+    const char *name = work->decoding->field->name;
+    const char *cause = gs_arena_printf(work->context->arena,
+                                        "would lose its leading zero, since the first values are "
+                                        "numbers; set types = '%s text' to keep it, or '%s %s'",
+                                        name, name, gs_type_name(work->decoding->type));
+    return cause && refuse(work, i, gs_text_trim(text), cause);
 }
 
 /* Any field, of any type. */
@@ -193,7 +196,11 @@ static bool decode_one(const decoder *work, size_t i) {
         return refuse(work, i, text,
                       "is not UTF-8; name the file's encoding, as in encoding = 'windows-1252'");
     text = gs_csv_without_guard(work->dialect, text);
-    GS_TRY(doubt(work, i, text));
+    if (gs_csv_is_late_code(work->decoding, text))
+        return refuse_code(work, i, text);
+    GS_TRY(gs_csv_doubt(work->dialect, work->decoding, text,
+                        gs_chunk_record(work->chunk, gs_decoding_row(work->decoding, i)),
+                        work->context));
     if (gs_type_is_number(work->decoding->type))
         return decode_number(work, i, text);
     if (work->decoding->type == GS_VARIANT)
@@ -228,13 +235,12 @@ static bool any_is_zero_led(const decoder *work) {
     return least <= 9;
 }
 
-/* The first in the batch stands for all. */
 static bool check_padding(const decoder *work) {
     if (!gs_csv_minds_padding(work->decoding) || !any_is_zero_led(work))
         return true;
     for (size_t i = 0; i < work->decoding->count; i++)
-        if (gs_cell_is_padded(field_text(work, i)))
-            return doubt(work, i, field_text(work, i));
+        if (!gs_column_is_null(work->out, i) && gs_cell_is_padded(field_text(work, i)))
+            GS_TRY(decode_one(work, i));
     return true;
 }
 

@@ -48,13 +48,18 @@ bool gs_csv_minds_padding(const gs_decoding *decoding) {
            !(field->flags & GS_FIELD_DECLARED) && !decoding->is_quantity;
 }
 
-/* A code like 007 makes a column text if it is among its first values. A later one cannot. It may
- * as well be a month or a clock reading, so its number is kept. */
+/* A code makes a column text if it is among its first values, but a later one cannot. A short one is
+ * more often a month or a clock reading like 0530, which NULL would lose. */
+bool gs_csv_is_late_code(const gs_decoding *decoding, gs_text text) {
+    return gs_csv_minds_padding(decoding) && gs_field_looks(decoding->field) == GS_INT &&
+           gs_cell_is_padded(text) && gs_text_trim(text).size > sizeof "0530" - 1;
+}
+
 static bool warn_of_lost_zero(const field_reading *work, gs_text text) {
     const gs_field *field = work->decoding->field;
     if (!gs_csv_minds_padding(work->decoding) || !gs_cell_is_padded(text))
         return true;
-    return gs_context_report(work->context, GS_FINDING_CHANGE, work->record,
+    return gs_context_report(work->context, GS_FINDING_DOUBT, work->record,
                              "column %s is read as numbers, like its first values, so %s loses its "
                              "leading zero; set types = '%s text' to keep it, or '%s %s'",
                              field->name, gs_quote(text).string, field->name, field->name,

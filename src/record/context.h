@@ -14,8 +14,6 @@ typedef enum {
     /* A warning that one option settles for all records. Of those whose causes are alike up to the
      * first quoted value, only the first is shown. */
     GS_FINDING_DOUBT,
-    /* A doubt that stops a strict run: the value is kept, but not as it was written. */
-    GS_FINDING_CHANGE,
 } gs_finding_kind;
 
 typedef struct gs_fault gs_fault; /* see fault.h */
