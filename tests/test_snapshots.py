@@ -183,7 +183,7 @@ def test_a_limit_that_was_reached_reads_no_more(trips):
 @pytest.mark.threads
 def test_a_run_that_dies_again_and_again_writes_each_row_once(geosieve):
     geosieve.write("trips.csv", as_csv(TRIPS))
-    sql = into_file("SELECT id, note FROM 'trips.csv'", "out.csv.gz")
+    sql = into_file("SELECT id, note FROM 'trips.csv'", "out.csv.gz") + " WITH (raw = true)"
     restore = ()
     for _ in range(4):
         flags = ("--barrier", 2, "--save", "snap", "--die-at", 3, *restore)

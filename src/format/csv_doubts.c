@@ -48,8 +48,8 @@ bool gs_csv_minds_padding(const gs_decoding *decoding) {
            !(field->flags & GS_FIELD_DECLARED) && !decoding->is_quantity;
 }
 
-/* A code makes a column text if it is among its first values, but a later one cannot. A short one is
- * more often a month or a clock reading like 0530, which NULL would lose. */
+/* A code makes a column text if it is among its first values, but a later one cannot. A short one
+ * is more often a month or a clock reading like 0530, which NULL would lose. */
 bool gs_csv_is_late_code(const gs_decoding *decoding, gs_text text) {
     return gs_csv_minds_padding(decoding) && gs_field_looks(decoding->field) == GS_INT &&
            gs_cell_is_padded(text) && gs_text_trim(text).size > sizeof "0530" - 1;
