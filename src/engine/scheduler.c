@@ -21,6 +21,7 @@ typedef struct {
     gs_lane *lane;
     enum { FREE, RUNNING, READY } state;
     bool has_failed, has_turn;
+    size_t user; /* the worker that last ran it, in whose cache its memory may still be */
 } slot;
 
 typedef struct {
@@ -225,6 +226,7 @@ static void run_job(scheduler *self, worker *me, slot *taken, gs_feed *feed) {
     self->under_way++;
     self->claims++;
     me->last = taken;
+    taken->user = me->number;
     pthread_mutex_unlock(&self->bell->lock);
     reset_job(taken, feed, me);
     bool is_claimed = !gs_fault_is_raised(feed->node.fault) && claim(self->topology, feed, job);
@@ -265,10 +267,12 @@ static slot *find_free(const scheduler *self, const worker *me) {
                 return next;
     if (me->last && me->last->state == FREE)
         return me->last;
+    slot *found = NULL;
     for (slot *next = self->slots; next < self->slots + self->slot_count; next++)
-        if (next->state == FREE)
-            return next;
-    return NULL;
+        if (next->state == FREE &&
+            (!found || (next->user == me->number && found->user != me->number)))
+            found = next;
+    return found;
 }
 
 static gs_feed *find_feed(scheduler *self) {
