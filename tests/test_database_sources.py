@@ -28,6 +28,12 @@ def ids(lines):
     return [json.loads(line)["id"] for line in lines]
 
 
+def test_a_column_name_that_is_not_utf8_gets_escapes(geosieve, sqlite):
+    sqlite.run("CREATE TABLE t (caf_ INTEGER); INSERT INTO t VALUES (7)")
+    sqlite.path.write_bytes(sqlite.path.read_bytes().replace(b"caf_", b"caf\xe9"))
+    assert geosieve.rows(f"SELECT * FROM '{sqlite.url('t')}'") == [{"caf\\xe9": 7}]
+
+
 def test_real_trips_join_real_polygons(geosieve, db, data):
     trips, hoods = data / "taxi/azureml_greenTaxiData.csv", data / "nyc/neighborhoods.geojson"
     geosieve.query(sink(db, f"SELECT lpepPickupDatetime, geom FROM '{trips}'"))

@@ -1,5 +1,7 @@
 #include "record/schema.h"
 
+#include "base/printable.h"
+
 enum { FEWEST_INDEXED = 64 };
 
 /* A hash table with linear probing. It is filled in order, so like names are met in order. */
@@ -83,6 +85,17 @@ void gs_schema_suggest(const gs_schema *schema, gs_suggestion *suggestion) {
 bool gs_schema_append(gs_schema *schema, gs_arena *arena, gs_field field) {
     GS_TRY((schema->count < FEWEST_INDEXED && !schema->index) || update_index(schema, arena));
     return GS_APPEND(arena, schema->fields, schema->count, field);
+}
+
+const char *gs_field_name_copy(const char *given, gs_arena *arena) {
+    gs_text name = gs_text_of(given ? given : "");
+    if (gs_text_is_utf8(name))
+        return gs_arena_string(arena, name);
+    gs_buffer escaped = {0};
+    gs_write_printable(&escaped, name, "");
+    const char *copy = escaped.failed ? NULL : gs_arena_string(arena, gs_buffer_text(&escaped));
+    gs_buffer_free(&escaped);
+    return copy;
 }
 
 bool gs_schema_add(gs_schema *schema, gs_arena *arena, gs_field field) {

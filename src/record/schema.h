@@ -51,6 +51,8 @@ void gs_schema_suggest(const gs_schema *schema, gs_suggestion *suggestion);
 
 /* Keeps finding a name quick, however many there are. */
 bool gs_schema_append(gs_schema *schema, gs_arena *arena, gs_field field);
+/* A name that another program gave, with escapes if it is not UTF-8, as results must be. */
+const char *gs_field_name_copy(const char *given, gs_arena *arena);
 /* Appends a field, adding _1, _2, ... to a name that is taken. */
 bool gs_schema_add(gs_schema *schema, gs_arena *arena, gs_field field);
 

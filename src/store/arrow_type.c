@@ -195,22 +195,10 @@ static bool read_extension(const gs_arrow_schema *schema, gs_arena *arena, gs_ar
                          find_metadata(schema, "ARROW:extension:metadata"), arena, type);
 }
 
-/* One that is not UTF-8 gets escapes, since it goes into results. */
-static const char *copy_name(const char *given, gs_arena *arena) {
-    gs_text name = gs_text_of(given ? given : "");
-    if (gs_text_is_utf8(name))
-        return gs_arena_string(arena, name);
-    gs_buffer escaped = {0};
-    gs_write_printable(&escaped, name, "");
-    const char *copy = escaped.failed ? NULL : gs_arena_string(arena, gs_buffer_text(&escaped));
-    gs_buffer_free(&escaped);
-    return copy;
-}
-
 static bool read_type(const gs_arrow_schema *schema, int depth, gs_arena *arena,
                       gs_arrow_type *type) {
     read_format(schema, type);
-    GS_TRY(type->name = copy_name(schema->name, arena));
+    GS_TRY(type->name = gs_field_name_copy(schema->name, arena));
     if (type->kind == GS_ARROW_UNKNOWN || depth > DEEPEST_NESTING)
         return (type->unreadable = gs_arena_string(arena, gs_text_of(schema->format)));
     type->child_count = schema->dictionary ? 1 : (size_t)schema->n_children;
