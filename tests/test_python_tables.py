@@ -114,10 +114,10 @@ def test_a_type_that_cannot_be_read_matters_only_if_it_is_used():
 
 @pytest.mark.parametrize(
     ("first", "later"),
-    [("a", 1 << 40), (1, "a"), (1, None), ([1], 1), (["a"], [1]), ({"a": 1, "b": 2}, {"a": 1})],
+    [(1, 2.5), (1, "a"), (1, "007"), (None, 1), ([1], 1), ([1], [2.5]), ({"a": 1}, {"b": 1})],
     ids=str,
 )
-def test_a_batch_that_is_laid_out_unlike_its_schema_matters_only_in_that_column(first, later):
+def test_a_batch_whose_type_does_not_fit_its_schema_matters_only_in_that_column(first, later):
     def stream():
         batches = [pa.record_batch({"n": [1], "v": [value]}) for value in (first, later)]
         return pa.RecordBatchReader.from_batches(batches[0].schema, batches)
@@ -125,6 +125,15 @@ def test_a_batch_that_is_laid_out_unlike_its_schema_matters_only_in_that_column(
     assert list(gs.query("SELECT sum(n) AS n FROM t", t=stream())) == [{"n": 2}]
     with pytest.raises(gs.Error, match="column v has another type in a record batch"):
         list(gs.query("SELECT v FROM t", t=stream()))
+
+
+@pytest.mark.parametrize(
+    ("first", "later"), [(0.5, 2), (1, 2.0), (1, None), ("a", None), ([0.5], [2])], ids=str
+)
+def test_later_batches_are_converted_and_matched_by_name(first, later):
+    batches = [pa.record_batch({"n": [1], "v": [first]}), pa.record_batch({"v": [later], "n": [2]})]
+    rows = list(gs.query("SELECT * FROM t", t=iter(batches)))
+    assert rows == [{"n": 1, "v": first}, {"n": 2, "v": later}]
 
 
 def test_times_without_a_zone_are_in_the_sources():

@@ -87,6 +87,10 @@ def arrow_opener(name: str, data: Any) -> Callable[[], object] | None:
         return lambda: data.scanner().to_reader().__arrow_c_stream__()
     if not hasattr(data, "__arrow_c_stream__"):
         return None
+    if is_instance(data, "pyarrow", "RecordBatchReader"):
+        from geosieve._batches import conforming_reader
+
+        data = conforming_reader(data.schema, data)
     opener: Callable[[], object] = data.__arrow_c_stream__
     is_stream = isinstance(data, Iterator) or hasattr(data, "read_next_batch")
     return once(name, opener) if is_stream else opener

@@ -250,8 +250,11 @@ static int64_t buffers_of(const gs_arrow_type *type) {
 }
 
 bool gs_arrow_fits(const gs_arrow_type *type, const gs_arrow_array *array) {
-    if (type->kind == GS_ARROW_NULL || !array->length)
+    if (!array->length)
         return true;
+    /* Some writers give nulls one buffer, though they should have none. */
+    if (type->kind == GS_ARROW_NULL)
+        return array->null_count == array->length || (array->n_buffers <= 1 && !array->n_children);
     bool is_view = type->width == GS_ARROW_VIEW_BYTES && type->kind != GS_ARROW_DECIMAL;
     GS_TRY(is_view ? array->n_buffers >= 3 : array->n_buffers == buffers_of(type));
     if (type->kind == GS_ARROW_DICTIONARY)

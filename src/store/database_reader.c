@@ -228,8 +228,8 @@ static bool list_fields(gs_db_liner *liner) {
         bool is_open = column->type == GS_JSON || column->type == GS_VARIANT || column->is_nested;
         const char *name = gs_field_name_copy(column->name, &liner->arena);
         GS_TRY(name && gs_schema_add(&liner->schema, &liner->arena,
-                             (gs_field){name, is_open ? GS_VARIANT : column->type,
-                                        .flags = is_open ? 0 : GS_FIELD_TYPED}));
+                                     (gs_field){name, is_open ? GS_VARIANT : column->type,
+                                                .flags = is_open ? 0 : GS_FIELD_TYPED}));
     }
     return true;
 }
