@@ -45,6 +45,15 @@ def test_a_formula_behind_any_delimiter_is_in_quotes(geosieve, form, other):
     assert parse(output, other) == [["v"], *([text] for text in texts)]
 
 
+def test_negative_numbers_behind_a_delimiter_need_no_quotes(geosieve):
+    line, texts = "LINESTRING (-73 40, -74.5 41, -75 -42)", ["1;-2;-3e-7 4", "a,-1+f(2)", "a,-e1"]
+    write_texts(geosieve, texts, name="v")
+    sql = f"SELECT ST_GeomFromText('{line}') AS shape, [1, -2] AS list, v FROM 'in.ndjson'"
+    assert geosieve.query(sql, "--format", "tsv").stdout.splitlines()[1:] == [
+        f"{line}\t[1,-2]\t{text}" for text in [texts[0], f'"{texts[1]}"', f'"{texts[2]}"']
+    ]
+
+
 def test_the_apostrophe_comes_off_when_the_file_is_read(geosieve):
     write_texts(geosieve, FORMULAS)
     geosieve.query("SELECT * FROM 'in.ndjson'", "-o", "out.csv")

@@ -112,12 +112,26 @@ static bool has(const gs_layout *layout, const char *name) {
     return gs_schema_find(&((const gs_csv_dialect *)layout->detail)->header, name) != GS_NO_COLUMN;
 }
 
+/* Whether it has only numbers and brackets up to the delimiter, like the `-74 41)` of a shape. That
+ * can call nothing, and refer to nothing. */
+static bool begins_with_plain_numbers(gs_text text, char delimiter) {
+    for (size_t i = 0; i < text.size && text.data[i] != delimiter; i++) {
+        char c = text.data[i];
+        GS_TRY(gs_is_digit(c) || (c && strchr(" +-.()[]", c)) ||
+               (c == 'e' && i && gs_is_digit(text.data[i - 1])));
+    }
+    return true;
+}
+
 /* A spreadsheet may split at other delimiters too, and find a formula behind one. */
 static bool hides_formula(gs_text text) {
     while (text.size) {
         char c = *text.data++;
         text.size--;
-        if ((c == ',' || c == ';' || c == '\t') && is_formula(text = skip_unseen(text)))
+        if (c != ',' && c != ';' && c != '\t')
+            continue;
+        text = skip_unseen(text);
+        if (!begins_with_plain_numbers(text, c) && is_formula(text))
             return true;
     }
     return false;
