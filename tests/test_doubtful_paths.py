@@ -50,6 +50,16 @@ def test_so_it_is_among_the_elements_of_lists(geosieve):
     assert (values_of(outcome), outcome.stderr) == ([9, 10], "")
 
 
+def test_only_elements_that_are_used_are_watched(geosieve):
+    geosieve.write(
+        "in", "".join(json.dumps({"n": n, "c": [v]}) + "\n" for n, v in enumerate(["x", 1, "y"]))
+    )
+    sql = "SELECT max(v) FROM (SELECT n, unnest(c) AS v FROM 'in') WHERE n {}"
+    assert geosieve.query(sql.format("= 1")).stderr == ""
+    (warning,) = warnings_of(geosieve.query(sql.format("> 0")))
+    assert ":3: unnest(c) mixes" in warning and '"y"' in warning
+
+
 def test_what_converts_its_values_needs_no_warning(geosieve):
     outcome = nested(geosieve, [9, "10", None], "sum(a.b) FILTER (WHERE a.c[1] > 1)")
     assert (values_of(outcome), outcome.stderr) == ([19], "")

@@ -22,8 +22,8 @@ bool gs_nested_follow(gs_call *call) {
             GS_TRY(gs_value_from_json(gs_json_first(outer.text), arena, &inner));
         GS_TRY(gs_column_set(arena, call->out, row, inner));
     }
-    return !call->state ||
-           gs_path_watch_see((gs_path_watch *)call->state, call->out, call->batch, call->context);
+    return !call->state || gs_path_watch_see((gs_path_watch *)call->state, call->out, call->batch,
+                                             NULL, call->context);
 }
 
 static bool make_list_row(gs_call *call, size_t row) {

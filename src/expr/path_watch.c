@@ -27,6 +27,7 @@ typedef struct {
     gs_path_watch *watch;
     const gs_column *values;
     const gs_batch *batch;
+    const uint32_t *rows;
     gs_context *context;
 } sighting;
 
@@ -114,7 +115,8 @@ void gs_path_watch_order(const gs_expr *expr) {
 static bool doubt(const sighting *seen, size_t row, const char *what, const char *first_try,
                   const char *type) {
     const char *name = seen->watch->name;
-    return gs_context_report(seen->context, GS_FINDING_DOUBT, gs_batch_record(seen->batch, row),
+    gs_text record = gs_batch_record(seen->batch, seen->rows ? seen->rows[row] : row);
+    return gs_context_report(seen->context, GS_FINDING_DOUBT, record,
                              "%s %s, such as %s; %suse CAST(%s AS %s) or CAST(%s AS text)", name,
                              what, gs_value_quote(seen->values->values[row]).string, first_try,
                              name, type, name);
@@ -167,8 +169,8 @@ static bool watch_order(const sighting *seen) {
 }
 
 bool gs_path_watch_see(gs_path_watch *state, const gs_column *column, const gs_batch *batch,
-                       gs_context *context) {
-    const sighting *seen = &(sighting){state, column, batch, context};
+                       const uint32_t *rows, gs_context *context) {
+    const sighting *seen = &(sighting){state, column, batch, rows, context};
     const gs_value *values = column->values;
     unsigned here = 0;
     for (size_t row = 0; row < seen->values->count; row++)

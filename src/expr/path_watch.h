@@ -20,8 +20,8 @@ void gs_path_watch_order(const gs_expr *expr);
 /* For the elements that unnest() makes of a list. */
 gs_path_watch *gs_path_watch_elements(const gs_expr *list, gs_arena *arena);
 
-/* The column is a variant with the batch's rows. */
+/* The column is a variant with these rows of the batch, or with all if `rows` is NULL. */
 bool gs_path_watch_see(gs_path_watch *state, const gs_column *column, const gs_batch *batch,
-                       gs_context *context);
+                       const uint32_t *rows, gs_context *context);
 
 #endif

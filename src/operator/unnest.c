@@ -68,11 +68,12 @@ static const gs_column *fill(gs_batch *batch, gs_request request, gs_context *co
     const unnested *made = batch->owner;
     if (request.column >= made->first_column) {
         int list = request.column - made->first_column;
-        const gs_column *all = made->elements[list];
+        const gs_column *asked = made->elements[list];
+        GS_TRY(!request.rows ||
+               (asked = gs_column_gather(context->arena, asked, request.rows, request.count)));
         GS_TRY(request.type != GS_NULL ||
-               gs_path_watch_see(made->watches[list], all, batch, context));
-        return request.rows ? gs_column_gather(context->arena, all, request.rows, request.count)
-                            : all;
+               gs_path_watch_see(made->watches[list], asked, batch, request.rows, context));
+        return asked;
     }
     return gs_join_ask_parent(batch, request, made->places, context);
 }
