@@ -58,10 +58,17 @@ def test_a_late_month_or_a_code_among_fractions_keeps_its_number(geosieve, first
 
 @pytest.mark.slow
 def test_padded_fractions_coordinates_and_amounts_are_no_codes(geosieve):
-    text = "lon,lat,v,n\n" + "1.5,2,0.5,0\n" * MANY + "007,05,007.5,01\n"
+    text = "lon,lat,v,n\n" + "1.5,2.5,0.5,0.5\n" * MANY + "007,05,007.5,01\n"
     select = "SELECT max(ST_X(geom)) + max(v) + sum(n) AS v FROM"
     outcome = read(geosieve, text, select=select, flags=["--strict"])
-    assert (values_of(outcome), warnings_of(outcome)) == ([15.5], [])
+    assert (values_of(outcome), warnings_of(outcome)) == ([7 + 7.5 + MANY / 2 + 1], [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("select", ["sum(v) + min(v)", "min(v) + sum(v)"])
+def test_a_late_code_is_a_bad_value_whatever_reads_it_first(geosieve, select):
+    outcome = column(geosieve, ["10001"] * MANY + ["07030"], select=select)
+    assert (values_of(outcome), outcome.stats["bad_values"]) == ([10001 * (MANY + 1)], 1)
 
 
 @pytest.mark.parametrize("way", WAYS)

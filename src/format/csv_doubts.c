@@ -42,10 +42,13 @@ static bool warn_of_lost_plus(const field_reading *work, gs_text text) {
                              field->name, gs_quote(text).string, field->name, field->name);
 }
 
+/* A batch decodes a column once for all its uses, so the use may spare a warning, but must never
+ * decide a value. */
 bool gs_csv_minds_padding(const gs_decoding *decoding) {
     const gs_field *field = decoding->field;
     return gs_type_is_number(field->type) && decoding->type == field->type &&
-           !(field->flags & GS_FIELD_DECLARED) && !decoding->is_quantity;
+           !(field->flags & GS_FIELD_DECLARED) &&
+           (!decoding->is_quantity || gs_field_looks(field) == GS_INT);
 }
 
 /* A code makes a column text if it is among its first values, but a later one cannot. A short one
