@@ -245,7 +245,7 @@ static bool load(gs_node *node, gs_cursor *in, gs_context *context) {
     (void)context;
     joiner *self = (joiner *)node;
     for (gs_side side = 0; side < GS_SIDES; side++) {
-        self->seen[side] = (int64_t)gs_load_word(in);
+        gs_load_words(in, &self->seen[side], "c");
         GS_TRY(gs_join_store_load(&self->stores[side], in));
     }
     return true;
